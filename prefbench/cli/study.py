@@ -1,0 +1,15 @@
+"""`prefbench study`."""
+
+import click
+
+from prefbench.cli import LazyGroup
+
+
+@click.group("study", cls=LazyGroup, names=["context", "recovery", "coarsening"])
+def command() -> None:
+    """Run an experiment, and write its table and figures.
+
+    \b
+    Example:
+      prefbench study recovery --out figures
+    """

@@ -1,0 +1,1 @@
+"""Plain functions from arrays to arrays."""

@@ -1,0 +1,215 @@
+"""The one store that every source and reader fills and every model learns from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal, Self
+
+import numpy as np
+
+Kind = Literal["ratings", "rankings", "pairs", "choices"]
+ORDERED_KINDS: tuple[Kind, ...] = ("ratings", "rankings")
+
+_CHUNK_ROWS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Items:
+    """What is known of each item. An item's code is its position in `labels`."""
+
+    labels: list[Any]
+    # One value per item under each name: "text" (to embed), "title", "year", "tmdb".
+    details: dict[str, list[Any]] = field(default_factory=dict)
+    # The source's own attribute table; a column of strings is a category.
+    attributes: dict[str, list[Any]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, codes: Sequence[int] | np.ndarray) -> "Items":
+        def pick(columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
+            return {name: [values[code] for code in codes] for name, values in columns.items()}
+
+        return Items([self.labels[c] for c in codes], pick(self.details), pick(self.attributes))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Observations:
+    """Sets of (item, level) rows. A higher level is better, and only within one observation.
+
+    Observation `o` is rows `offsets[o]:offsets[o + 1]`, best first, each item at most once.
+    Equal levels are ties, except in "choices", where the first row was chosen and the rest are
+    unordered. "pairs" are always a winner and a loser.
+    """
+
+    kind: Kind
+    items: Items
+    offsets: np.ndarray
+    item: np.ndarray
+    level: np.ndarray
+    # Who made each observation, as a code; None when they are anonymous.
+    person: np.ndarray | None = None
+    # The prompt or conversation of each observation, as a code, where items are responses.
+    prompt: np.ndarray | None = None
+    # How many times each pair was seen; None means once. Only "pairs" carry weights.
+    weight: np.ndarray | None = None
+    # Sentences on what was read, and on what was left out and why.
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def from_rows(
+        cls,
+        kind: Kind,
+        items: Items,
+        observation: np.ndarray,
+        item: np.ndarray,
+        level: np.ndarray,
+        **fields: Any,
+    ) -> Self:
+        """Build the store from rows in any order. `observation` holds codes 0, 1, 2, ..."""
+        offsets = offsets_of(np.bincount(observation))
+        order = np.argsort(observation, kind="stable")
+        item, level = item.astype(code_type(len(items)))[order], narrowed(level)[order]
+        sort_best_first(offsets, item, level)
+        return cls(kind, items, offsets, item, level, **fields)
+
+    @classmethod
+    def from_orders(cls, items: Items, orders: np.ndarray, **fields: Any) -> Self:
+        """Build the store from equally long strict orders, one a row, best first."""
+        count, size = orders.shape
+        return cls(
+            fields.pop("kind", "rankings"),
+            items,
+            np.arange(0, count * size + 1, size),
+            orders.astype(code_type(len(items)), copy=False).ravel(),
+            np.tile(narrowed(np.arange(size, 0, -1)), count),
+            **fields,
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} observations ({self.kind}) of {len(self.items):,} items>"
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def item_counts(self) -> np.ndarray:
+        """The number of observations in which each item appears."""
+        counts = np.zeros(len(self.items), np.int64)
+        for start in range(0, len(self.item), _CHUNK_ROWS):
+            counts += np.bincount(self.item[start : start + _CHUNK_ROWS], minlength=len(counts))
+        return counts
+
+    @property
+    def unit(self) -> np.ndarray:
+        """What a split keeps together: each observation's person, else prompt, else itself."""
+        if self.person is not None:
+            return self.person
+        return self.prompt if self.prompt is not None else np.arange(len(self))
+
+    def owners(self) -> np.ndarray:
+        """The observation of each row."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def select(self, keep: np.ndarray) -> Self:
+        """The observations where the mask `keep` is true. Item and person codes stay."""
+        rows = np.repeat(keep, self.sizes)
+        return replace(
+            self,
+            offsets=offsets_of(self.sizes[keep]),
+            item=self.item[rows],
+            level=self.level[rows],
+            person=None if self.person is None else self.person[keep],
+            prompt=None if self.prompt is None else self.prompt[keep],
+            weight=None if self.weight is None else self.weight[keep],
+        )
+
+    def without_items(self, drop: np.ndarray) -> Self:
+        """Remove the rows of the items in the mask `drop`. All codes and observations stay."""
+        sizes, items, levels = [self.sizes[:0]], [self.item[:0]], [self.level[:0]]
+        for bounds, rows in chunks(self.offsets):
+            keep = ~drop.take(self.item[rows])
+            sizes.append(np.diff(offsets_of(keep)[bounds]))
+            items.append(self.item[rows][keep])
+            levels.append(self.level[rows][keep])
+        return replace(
+            self,
+            offsets=offsets_of(np.concatenate(sizes)),
+            item=np.concatenate(items),
+            level=np.concatenate(levels),
+        )
+
+    def keep_items(self, keep: np.ndarray) -> Self:
+        """Only the items in the mask `keep`, coded anew, and the observations that have any."""
+        if keep.all():
+            return self
+        data = self.without_items(~keep)
+        codes = (np.cumsum(keep) - 1).astype(self.item.dtype)
+        for _, rows in chunks(data.offsets):
+            data.item[rows] = codes.take(data.item[rows])
+        data = replace(data, items=self.items.take(np.flatnonzero(keep)))
+        return data if data.sizes.all() else data.select(data.sizes > 0)
+
+
+def offsets_of(sizes: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def code_type(count: int) -> type[np.signedinteger]:
+    return np.int16 if count <= np.iinfo(np.int16).max else np.int32
+
+
+def narrowed(values: np.ndarray) -> np.ndarray:
+    """The same numbers in the smallest type that holds each of them exactly."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        for dtype in (np.int8, np.float32):
+            if np.array_equal(narrow := values.astype(dtype), values):
+                return narrow
+    return values.astype(np.float64)
+
+
+def chunks(offsets: np.ndarray) -> Iterator[tuple[np.ndarray, slice]]:
+    """Runs of whole observations of about a million rows: their own offsets, and their rows."""
+    cuts = np.searchsorted(offsets, np.arange(_CHUNK_ROWS, offsets[-1], _CHUNK_ROWS))
+    for first, last in pairwise(np.unique([0, *cuts, len(offsets) - 1])):
+        yield offsets[first : last + 1] - offsets[first], slice(offsets[first], offsets[last])
+
+
+def order_within(offsets: np.ndarray, key: np.ndarray) -> np.ndarray:
+    """The stable order that sorts one chunk's rows by a small integer `key` within observations.
+
+    Observation, key and position are packed into one word, since sorting words is several
+    times faster than an indirect sort. `key` must be non-negative and below 2**20.
+    """
+    position_bits = len(key).bit_length()
+    words = np.repeat(offsets[:-1].astype(np.uint64) << np.uint64(20), np.diff(offsets))
+    words |= key.astype(np.uint64)
+    if 2 * position_bits + 20 > 64:
+        return np.argsort(words, kind="stable")
+    words <<= np.uint64(position_bits)
+    words |= np.arange(len(key), dtype=np.uint64)
+    words.sort()
+    return (words & np.uint64((1 << position_bits) - 1)).view(np.int64)
+
+
+def sort_best_first(offsets: np.ndarray, item: np.ndarray, level: np.ndarray) -> None:
+    """Sort each observation's rows in place by falling level; tied rows keep their order."""
+    for bounds, rows in chunks(offsets):
+        levels = level[rows]
+        if levels.dtype == np.int8:
+            order = order_within(bounds, 127 - levels.astype(np.int16))
+        else:
+            distinct, place = np.unique(-levels, return_inverse=True)
+            order = (
+                order_within(bounds, place)
+                if len(distinct) <= 1 << 20
+                else np.lexsort((place, np.repeat(bounds[:-1], np.diff(bounds))))
+            )
+        item[rows], level[rows] = item[rows][order], levels[order]

@@ -1,0 +1,1 @@
+"""Experiments built from the models, beyond the accuracy tables."""
