@@ -1,0 +1,1 @@
+"""The published data sets: what they are, how they are fetched, and the cache that holds them."""

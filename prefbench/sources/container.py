@@ -1,0 +1,72 @@
+"""The file that holds a fetched source: one line of JSON, then sections of raw bytes.
+
+It is one file so that one rename replaces it, and a reader that has it open keeps the old one.
+"""
+
+import json
+import mmap
+import os
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
+
+from prefbench.disk import atomic_write, json_digest
+
+FORMAT_VERSION = 1
+_ALIGNMENT = 64
+_HEADER_BYTES = 2**16
+
+
+class DamagedError(Exception):
+    pass
+
+
+class NewerFormatError(Exception):
+    pass
+
+
+def write(path: Path, facts: dict[str, Any], sections: Mapping[str, memoryview]) -> None:
+    places, size = {}, 0
+    for name, data in sections.items():
+        places[name] = {"start": size, "bytes": data.nbytes, "crc32": zlib.crc32(data)}
+        size += _padded(data.nbytes)
+    header = {"format_version": FORMAT_VERSION, "facts": facts, "sections": places, "bytes": size}
+    line = json.dumps(header | {"check": json_digest(header)})
+    with atomic_write(path) as file:
+        file.write(line.ljust(_padded(len(line) + 1) - 1).encode() + b"\n")
+        for data in sections.values():
+            file.write(data)
+            file.write(bytes(_padded(data.nbytes) - data.nbytes))
+
+
+class Reader:
+    """An open container. Its header and length are checked at once, a section when it is read."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        line = file.readline(_HEADER_BYTES)
+        try:
+            header = json.loads(line)
+            if header["format_version"] > FORMAT_VERSION:
+                raise NewerFormatError(header["format_version"])
+            check = header.pop("check")
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise DamagedError("its header cannot be read") from error
+        if check != json_digest(header):
+            raise DamagedError("its header has been changed")
+        if os.fstat(file.fileno()).st_size != len(line) + header["bytes"]:
+            raise DamagedError("it is not as long as it was written")
+        self.facts: dict[str, Any] = header["facts"]
+        self.places: dict[str, dict[str, int]] = header["sections"]
+        self._body = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))[len(line) :]
+
+    def section(self, name: str) -> memoryview:
+        place = self.places[name]
+        data = self._body[place["start"] : place["start"] + place["bytes"]]
+        if zlib.crc32(data) != place["crc32"]:
+            raise DamagedError("its content has been changed")
+        return data
+
+
+def _padded(size: int) -> int:
+    return size + -size % _ALIGNMENT
