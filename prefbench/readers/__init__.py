@@ -1,0 +1,1 @@
+"""Users' own files and DataFrames, read into the observation store."""
