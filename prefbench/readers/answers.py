@@ -51,7 +51,7 @@ def graded(source: str, answers: Answers, ranks: bool, options: ReadOptions) -> 
     lower = options.direction == "lower" if options.direction else ranks
     if lower:
         answers = replace(answers, value=high + 1 - value if ranks else 0 - value)
-    scale = f"from {low:g} to {high:g}, {'lower' if lower else 'higher'} is better"
+    scale = f"from {low:g} to {high:g} ({'lower' if lower else 'higher'} is better)"
     return answers, f"{'ranks' if ranks else 'ratings'} {scale}"
 
 

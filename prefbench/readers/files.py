@@ -7,11 +7,11 @@ import pandas as pd
 
 from prefbench.errors import InputError
 from prefbench.observations import Observations
-from prefbench.readers import headers, long
+from prefbench.readers import headers, long, orders, rewards, wide
 from prefbench.readers.options import DEFAULTS, ReadOptions
 from prefbench.readers.table import Table
 from prefbench.readers.tables import frame_table, load_table
-from prefbench.readers.text import listed
+from prefbench.readers.text import listed, quoted
 
 _LONG_READERS = {
     "ratings": long.read_ratings,
@@ -24,6 +24,10 @@ _LONG_READERS = {
 def read_file(path: Path, options: ReadOptions = DEFAULTS) -> Observations:
     """Read a file by its extension and its headers. Its labels are text."""
     path = Path(path)
+    if path.suffix.lower() in orders.PREFLIB:
+        return orders.read_preflib(path, options)
+    if path.suffix.lower() == ".order":
+        return orders.read_order_file(path, options)
     return _read(load_table(path, options), options)
 
 
@@ -37,17 +41,20 @@ def _read(table: Table, options: ReadOptions) -> Observations:
     table = table.with_columns([c for c in range(len(table.header)) if c not in ignored])
     if not len(table):
         raise InputError(f"{table.source} has no rows below its header, {listed(table.header)}.")
-    roles = headers.find_roles(table, options)
-    found = headers.long_layout(table, roles, options)
-    if not found:
-        raise headers.no_layout(table)
-    layout, roles = found
-    data = _LONG_READERS[layout](table, roles, options)
-    notes = list(table.notes)
-    renamed = {role: table.header[c] for role, c in roles.items() if table.header[c] != role}
-    if renamed:
-        pairs = (f"{listed([name])} as {role}" for role, name in renamed.items())
-        notes.append(f"Took {', '.join(pairs)}.")
-    if unread := [name for c, name in enumerate(table.header) if name and c not in roles.values()]:
-        notes.append(f"Columns not used: {listed(unread)}.")
-    return replace(data, notes=(*data.notes, *notes))
+    if not (options.layout or options.winner) and (keys := rewards.reward_roles(table)):
+        data, notes = rewards.read_rewards(table, keys), _column_notes(table, keys)
+    elif found := headers.long_layout(table, roles := headers.find_roles(table, options), options):
+        layout, roles = found
+        data, notes = _LONG_READERS[layout](table, roles, options), _column_notes(table, roles)
+    else:
+        data, notes = wide.read_wide(table, roles, options), []
+    return replace(data, notes=(*data.notes, *table.notes, *notes))
+
+
+def _column_notes(table: Table, roles: dict[str, int]) -> list[str]:
+    names = {role: table.header[column] for role, column in roles.items()}
+    taken = ", ".join(f"{quoted(name)} as {role}" for role, name in names.items() if name != role)
+    unread = [name for name in table.header if name not in ("", *names.values())]
+    return [f"Took {taken}."] * bool(taken) + [f"Columns not used: {listed(unread)}."] * bool(
+        unread
+    )

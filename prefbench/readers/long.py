@@ -110,7 +110,7 @@ def read_pairs(table: Table, roles: Roles, options: ReadOptions) -> Observations
         notes += left_out((keep & (weight == 0)).sum(), "row", "with a count of 0")
         keep &= weight > 0
     own = keep & (winner == loser)
-    notes += left_out(np.count_nonzero(own), "row", "in which an item meets itself")
+    notes += left_out(int(np.count_nonzero(own)), "row", "in which an item meets itself")
     keep &= ~own
     if not keep.any():
         raise nothing_left(table.source, notes)
