@@ -27,8 +27,12 @@ class Answers:
     def take(self, rows: np.ndarray) -> Self:
         if rows.dtype == bool and rows.all():
             return self
-        person = None if self.person is None else self.person[rows]
-        return type(self)(self.group[rows], self.item[rows], self.value[rows], person)
+        group = self.group[rows]
+        if self.person is None or self.person is self.group:
+            person = None if self.person is None else group
+        else:
+            person = self.person[rows]
+        return type(self)(group, self.item[rows], self.value[rows], person)
 
 
 def compact(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -106,8 +110,9 @@ def store(
     item, used = compact(answers.item)
     person = None
     if answers.person is not None:
-        person = np.zeros(len(groups), np.int32)
-        person[group] = compact(answers.person)[0]
+        owner = np.zeros(len(groups), np.int32)
+        owner[group] = answers.person
+        person = compact(owner)[0].astype(np.int32)
     items = Items([labels[code] for code in used.tolist()])
     data = Observations.from_rows(kind, items, group, item, answers.value, person=person)
     unused = left_out(len(labels) - len(used), "item", "that nobody compared with another")

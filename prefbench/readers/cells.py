@@ -32,10 +32,14 @@ def distinct(table: Table, column: int) -> tuple[np.ndarray, list]:
     try:
         if cells.dtype == object:
             codes, values = _distinct_objects(np.ascontiguousarray(cells.to_numpy()))
+        elif isinstance(cells.array, pd.arrays.ArrowExtensionArray):
+            encoded = pa.chunked_array(cells.array.__arrow_array__()).dictionary_encode()
+            encoded = encoded.combine_chunks()
+            codes = encoded.indices.cast(pa.int32()).fill_null(BLANK).to_numpy()
+            values = encoded.dictionary.to_pylist()
         else:
             codes, found = pd.factorize(cells.array)
-            is_arrow = isinstance(found, pd.arrays.ArrowExtensionArray)
-            values = pa.array(found).to_pylist() if is_arrow else found.tolist()
+            values = found.tolist()
     except (TypeError, pa.ArrowException):  # Lists and the like cannot be hashed.
         codes, values = np.arange(len(cells)), cells.tolist()
     return codes, [*values, None]
@@ -72,7 +76,7 @@ def labels(table: Table, *columns: int) -> tuple[list[np.ndarray], list]:
     ordered = sorted_labels(set().union(*cleaned) - {""})
     code_of = {label: code for code, label in enumerate(ordered)} | {"": BLANK}
     recoded = (np.array([code_of[label] for label in values], np.int32) for values in cleaned)
-    return [new.take(codes) for new, (codes, _) in zip(recoded, found, strict=True)], ordered
+    return [new[codes] for new, (codes, _) in zip(recoded, found, strict=True)], ordered
 
 
 def _plain(value: Any) -> Any:
@@ -119,8 +123,7 @@ def numbers(table: Table, column: int, missing: str | None = None, whole: bool =
     if pd.api.types.is_numeric_dtype(cells.dtype) and cells.dtype.kind != "c":
         found = cells.to_numpy(np.float64, na_value=np.nan)
     elif cells.dtype != object and pd.api.types.is_string_dtype(cells.dtype) and not whole:
-        with suppress(pa.ArrowException):
-            found = pc.cast(pa.array(cells.array), pa.float64()).to_numpy(zero_copy_only=False)
+        found = _plain_numbers(pa.array(cells.array))
     if found is None:
         found = _typed_numbers(table, column, missing, whole)
     if (infinite := np.isinf(found)).any():
@@ -129,6 +132,16 @@ def numbers(table: Table, column: int, missing: str | None = None, whole: bool =
     if missing and NUMBER.fullmatch(missing):
         return np.where(found == float(missing), np.nan, found)
     return found
+
+
+def _plain_numbers(words: pa.Array) -> np.ndarray | None:
+    """The quick way, for text that a program wrote."""
+    with suppress(pa.ArrowException):
+        return pc.cast(words, pa.float64()).to_numpy(zero_copy_only=False)
+    with suppress(pa.ArrowException):
+        words = pc.if_else(pc.is_in(words, pa.array(["", "NA"], words.type)), None, words)
+        return pc.cast(words, pa.float64()).to_numpy(zero_copy_only=False)
+    return None
 
 
 def _typed_numbers(table: Table, column: int, missing: str | None, whole: bool) -> np.ndarray:

@@ -72,7 +72,7 @@ def _regular_columns(text: str, start: int, separator: str, width: int) -> list[
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=max(2**20, 2**12 * width)),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**20 + 2**9 * width),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()), check_utf8=False
@@ -107,6 +107,8 @@ def _records(
             line += len(taken)
             taken.clear()
     except csv.Error as error:
+        if not check:
+            return
         raise InputError(
             f'{path}, line {line}: a quote mark is never closed. Close it; inside quotes, write "".'
         ) from error

@@ -58,7 +58,7 @@ def header_row(rows: Sequence[Sequence[str]], known: Collection[str]) -> tuple[i
     # The first column may go unnamed, as an index does.
     needed = set(sorted(c for c, count in uses.items() if 2 * count > sum(map(bool, filled)))[1:])
     wide = [r for r, columns in enumerate(filled) if 2 * len(columns) > widest]
-    hits = {r: len({key_of(cell) for cell in rows[r]} & {*known}) for r in range(len(rows))}
+    hits = {r: len(set(map(key_of, set(rows[r]))) & {*known}) for r in range(len(rows))}
     first = next((r for r in wide if needed <= filled[r] or hits[r]), wide[0] if wide else 0)
     best = max(hits, key=hits.__getitem__, default=0)
     return (best, hits[best]) if hits.get(best, 0) >= 2 else (first, hits.get(first, 0))

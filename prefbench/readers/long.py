@@ -161,7 +161,7 @@ def _owners(
     if not names:
         return None, [f"The {role} column is blank, so it was not used."]
     _require_filled(table, roles[role], codes, needed)
-    return codes, cells.look_alikes(names, role) if role == "user" else []
+    return codes, cells.look_alikes(names, role)
 
 
 def _require_filled(table: Table, column: int, codes: np.ndarray, needed: np.ndarray) -> None:
@@ -175,16 +175,20 @@ def _require_filled(table: Table, column: int, codes: np.ndarray, needed: np.nda
 
 def _by_item(answers: Answers) -> tuple[np.ndarray, np.ndarray]:
     """The order of rows by group and item, and which rows then repeat the one before."""
-    key = answers.group.astype(np.int64) * (int(answers.item.max(initial=0)) + 1) + answers.item
+    key = answers.group * np.int64(answers.item.max(initial=0) + 1)
+    key += answers.item
     bits = len(key).bit_length()
     if int(key.max(initial=0)).bit_length() + bits < 64:
         # Sorting words that hold the position is several times faster than an indirect sort.
-        words = key << bits | np.arange(len(key))
-        words.sort()
-        order, key = words & (1 << bits) - 1, words >> bits
+        order = np.arange(len(key))
+        key <<= bits
+        key |= order
+        key.sort()
+        np.bitwise_and(key, (1 << bits) - 1, out=order)
+        key >>= bits
     else:
         key = key[order := np.argsort(key, kind="stable")]
-    return order, np.diff(key, prepend=-1) == 0
+    return order, np.append(False, key[1:] == key[:-1])[: len(key)]
 
 
 def _once_each(

@@ -42,7 +42,7 @@ def read_preflib(path: Path, options: ReadOptions) -> Observations:
     for number, line in content_lines(path, read_text(path, options.encoding)):
         if line.startswith("#"):
             key, _, value = line[1:].partition(":")
-            header[key.strip().upper()] = tidy(value)
+            header[tidy(key).upper()] = tidy(value)
         else:
             lines.append((number, line))
     names = _names(header)

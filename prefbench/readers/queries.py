@@ -5,8 +5,9 @@ from pathlib import Path
 
 from prefbench import limits
 from prefbench.errors import InputError
-from prefbench.readers.cells import texts
+from prefbench.readers.cells import distinct, texts
 from prefbench.readers.headers import column_named
+from prefbench.readers.table import cell_text
 from prefbench.readers.tables import WORKBOOKS, load_table, read_table
 from prefbench.readers.text import content_lines, quoted, read_text, require_items, tidy
 
@@ -45,19 +46,26 @@ def read_queries(path: Path) -> list[tuple[int, list[str], str, str]]:
     """Each query's line, its known order (perhaps empty), and the two items that it compares."""
     table = load_table(path)
     limits.require_within(len(table), limits.QUERIES, f"{path}, queries", "Split the file.")
-    columns = [texts(table, column_named(table, name)) for name in ("given", "a", "b")]
+    given_column, *pair = (column_named(table, name) for name in ("given", "a", "b"))
+    codes, values = distinct(table, given_column)
+    columns = [[values[code] for code in codes], *(texts(table, column) for column in pair)]
     queries = []
     for row, (line, given, a, b) in enumerate(zip(table.places.tolist(), *columns, strict=True)):
         if a and b:
             try:
-                queries.append((line, parse_given(given), a, b))
+                queries.append((line, _order(given), a, b))
             except InputError as error:
                 raise table.error(row, str(error)) from error
-        elif given or a or b:
+        elif cell_text(given) or a or b:
             raise table.error(row, f'"{"b" if a else "a"}" is blank. A query compares two items.')
     if not queries:
         raise InputError(f"{path} has no queries below its header. Add rows of given,a,b.")
     return queries
+
+
+def _order(cell: object) -> list[str]:
+    """JSON and Parquet may hold the order as a list."""
+    return list(map(cell_text, cell)) if isinstance(cell, list) else parse_given(cell_text(cell))
 
 
 def read_item_list(path: Path) -> list[str]:

@@ -78,8 +78,11 @@ def require_items(source: object, count: float) -> None:
 
 def tidy(text: str) -> str:
     """A label without what nobody sees: outer spaces, padding, and how an accent is stored."""
-    text = text.strip("\0\ufeff\u200b").strip()
-    return text if text.isascii() else unicodedata.normalize("NFC", text)
+    text = text.strip().strip("\0\ufeff\u200b").strip()
+    if text.isascii():
+        return text
+    # Full-width digits are digits; any other label keeps its look.
+    return unicodedata.normalize("NFKC" if text.isdecimal() else "NFC", text).replace("\xa0", " ")
 
 
 def unguarded(text: str) -> str:

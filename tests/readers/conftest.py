@@ -1,0 +1,53 @@
+import pytest
+
+from prefbench.errors import InputError
+from prefbench.readers.files import read_file
+from prefbench.readers.options import ReadOptions
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Write text or bytes to a file."""
+
+    def save(content, name="votes.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def read(saved):
+    return lambda text, name="votes.csv", **more: read_file(saved(text, name), ReadOptions(**more))
+
+
+@pytest.fixture
+def refusal(read):
+    """The message with which a file is refused."""
+
+    def message(*args, **options):
+        with pytest.raises(InputError) as caught:
+            read(*args, **options)
+        return str(caught.value)
+
+    return message
+
+
+@pytest.fixture(scope="session")
+def orders():
+    """Each observation as text such as "a > b = c", after checking what the store promises."""
+
+    def spell(data):
+        assert data.item_counts.all() and (data.sizes > 1).all()
+        assert len(set(data.items.labels)) == len(data.items)
+        spelled = []
+        for start, stop in zip(data.offsets, data.offsets[1:], strict=False):
+            names = [str(data.items.labels[code]) for code in data.item[start:stop]]
+            levels = data.level[start:stop]
+            assert len(set(data.item[start:stop])) == len(names)
+            assert (levels[1:] <= levels[:-1]).all()
+            signs = ["", *(" = " if tie else " > " for tie in levels[1:] == levels[:-1])]
+            spelled.append("".join(map(str.__add__, signs, names)))
+        return spelled
+
+    return spell

@@ -1,0 +1,161 @@
+import os
+import subprocess
+import sys
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from prefbench import limits
+from prefbench.errors import InputError
+from prefbench.readers.files import read_file
+from prefbench.readers.options import ReadOptions
+from prefbench.readers.tables import read_table
+from prefbench.render.sheet import Sheet, as_csv
+
+CLEAN = "user,item,rating\nann,crème,4.5\nann,eel,3\nbob,eel,5\nbob,crème,2\n"
+WRITERS = {
+    "csv": lambda frame, path: frame.to_csv(path),
+    "tsv": lambda frame, path: frame.to_csv(path, sep="\t", index=False),
+    "xlsx": lambda frame, path: frame.to_excel(path, index=False, startrow=2, startcol=1),
+    "parquet": lambda frame, path: frame.to_parquet(path),
+    "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
+    "json": lambda frame, path: frame.to_json(path, orient="records", indent=2),
+}
+LAYOUTS = {
+    "ratings": {"user": [1, 1], "item": [7, 8], "rating": [0.5, 4.0]},
+    "ranks": {"user": ["u", "u"], "task": [1, 1], "item": [7, 8], "rank": [2, 1]},
+    "pairs": {"winner": [8], "loser": [7], "count": [2]},
+    "choices": {"task": [1, 1], "item": [7, 8], "chosen": [False, True]},
+    "wide": {"user": ["u"], "7": [3.5], "8": [4]},
+}
+
+
+@pytest.mark.parametrize("form", WRITERS)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_in_every_format(tmp_path, orders, layout, form):
+    WRITERS[form](pd.DataFrame(LAYOUTS[layout]), path := tmp_path / f"data.{form}")
+    data = read_file(path)
+    assert orders(data) == ["8 > 7"] and data.items.labels == ["7", "8"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r").rstrip(),
+        CLEAN.replace(",", ";").replace(".", ","),
+        "sep=|\n" + CLEAN.replace(",", "|"),
+        CLEAN.replace(",", " , ").replace("eel ", '"eel"'),
+        "Survey, autumn,\n,,\n" + CLEAN + ",,\n\n",
+        "# Exported today\nDetails,,Values\n" + CLEAN,
+        "```csv\n" + CLEAN + "```\n",
+        CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
+        CLEAN.replace("bob,eel", "  \nbob,eel").replace("user,item", "User ID,ITEM"),
+        CLEAN.replace("è", "e\u0300", 1),
+        CLEAN.replace("rating", "rating,remark").replace("4.5", '4.5,"two\nlines"'),
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(read, orders, text):
+    data = read(text)
+    assert orders(data) == ["crème > eel", "eel > crème"] and data.level.tolist() == [4.5, 3, 5, 2]
+
+
+def test_another_encoding_must_be_named(read, refusal, orders):
+    for encoding in ("cp1252", "utf-16"):
+        assert "--encoding" in refusal(CLEAN.encode(encoding))
+        assert orders(read(CLEAN.encode(encoding), encoding=encoding)) == orders(read(CLEAN))
+    assert "no encoding" in refusal(CLEAN, encoding="klingon")
+
+
+def test_the_locale_plays_no_part(saved):
+    code = (
+        "import sys; from prefbench.readers.files import read_file;"
+        "print(ascii(read_file(sys.argv[1]).items.labels))"
+    )
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    words = [sys.executable, "-c", code, saved(CLEAN)]
+    assert (
+        subprocess.check_output(words, env=os.environ | locale).strip() == rb"['cr\xe8me', 'eel']"
+    )
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("winner,loser\na,b\nc,d, the second\n", "line 3: 3 cells"),
+        ('winner,loser\na,"b\nc,d\n', "line 2: a quote mark is never closed"),
+        ('winner,loser\na,"b\nc,d\ne,"f\ng,h\n', "line 2: a quote mark is never closed"),
+        ('winner,loser\na,"b\nb"\nc,\n', 'line 4: "loser" is blank'),
+    ],
+)
+def test_broken_rows_are_found_by_line(refusal, text, message):
+    assert message in refusal(text)
+
+
+def test_our_own_sheet_gives_back_its_labels(read):
+    labels = ["=1+1", "'=x", "-1", "'-1", "-a", "@b", "'tis", "[red]", "a_b&c", "a > b", 'x,"y"']
+    rows = [["u", label, str(rank)] for rank, label in enumerate(labels, 1)]
+    data = read(as_csv(Sheet(["user", "item", "rank"], rows)))
+    assert [data.items.labels[code] for code in data.item] == labels
+
+
+def test_read_table_gives_text_by_line_number(saved):
+    frame = read_table(saved("Dishes;;\n\nname;kind;price\n007; fish ;1,5\n;;\nNA;;2\n"))
+    assert frame.to_dict("index") == {
+        4: {"name": "007", "kind": "fish", "price": "1,5"},
+        6: {"name": "NA", "kind": "", "price": "2"},
+    }
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_the_sheet_with_the_data_is_found_or_asked_for(tmp_path, orders):
+    path = tmp_path / "book.xlsx"
+    first, second = ([["winner", "loser"], pair] for pair in (["a", "b"], ["b", "a"]))
+    assert orders(read_file(workbook(path, notes=[["By", "me"]], one=first))) == ["a > b"]
+    with pytest.raises(InputError, match=r'"one", "two"\. Choose one with --sheet'):
+        read_file(workbook(path, one=first, two=second))
+    assert orders(read_file(path, ReadOptions(sheet="two"))) == ["b > a"]
+
+
+def test_a_far_cell_is_refused_before_the_grid_is_built(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = "x"
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(InputError, match="stray cells"):
+        read_file(tmp_path / "far.xlsx")
+
+
+@pytest.mark.parametrize("limit, value", [("ROWS", 3), ("ITEMS", 1), ("UNPACKED_BYTES", 30)])
+@pytest.mark.parametrize("form", ["csv", "xlsx", "parquet", "jsonl"])
+def test_limits(tmp_path, monkeypatch, form, limit, value):
+    frame = pd.DataFrame({"winner": ["first"] * 4, "loser": ["second"] * 4})
+    WRITERS[form](frame, path := tmp_path / f"data.{form}")
+    monkeypatch.setattr(limits, limit, value)
+    with pytest.raises(InputError, match="past the limit"):
+        read_file(path)
+
+
+def test_a_long_line_is_refused(refusal, read, monkeypatch):
+    monkeypatch.setattr(limits, "LINE_BYTES", 20)
+    assert len(read(CLEAN)) == 2
+    assert "line 6: its length is past the limit" in refusal(CLEAN + "x" * 21)
+
+
+def test_what_is_no_table_is_named(refusal, tmp_path):
+    assert "no workbook" in refusal(CLEAN, "a.xlsx")
+    assert "not Parquet" in refusal(CLEAN, "a.parquet")
+    assert "line 1: this is not JSON" in refusal(CLEAN, "a.jsonl")
+    assert "nested too deeply" in refusal('{"a":' + "[" * 100_000, "a.jsonl")
+    assert "Unpack" in refusal(CLEAN, "a.csv.gz")
+    with pytest.raises(InputError, match="is not a file"):
+        read_file(tmp_path)
