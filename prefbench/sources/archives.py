@@ -187,7 +187,7 @@ class Copy:
                 if entry.isfile():
                     yield entry.name, entry.size, lambda e=entry: archive.extractfile(e)
             # tarfile takes a bad header for the end, and stops short of gzip's own checksum.
-            ending = archive.fileobj.read(BLOCK_BYTES)
+            ending = archive.fileobj.read(2**20)[: tarfile.BLOCKSIZE]
             if not ending or ending.strip(b"\0"):
                 raise tarfile.ReadError("its list of files breaks off")
 

@@ -182,7 +182,9 @@ def _opened(source: str) -> Iterator[container.Reader]:
         except OSError as error:
             raise PrefbenchError(f"Cannot open {path}: {error.strerror}.") from error
         except container.DamagedError as error:
-            raise InputError(f"{path} is damaged: {error}. Run again: {command}") from error
+            raise InputError(
+                f"{path} is damaged: {error}. Run again, with --from if you used it: {command}"
+            ) from error
         except container.NewerFormatError as error:
             raise _too_new(path, error) from error
     raise UnavailableError(f"{source} is not fetched. Run: {command}")

@@ -24,6 +24,7 @@ _TITLE = re.compile(r"(\d+),(\d{4}|NULL|),(.*)")
 def read(copy: Copy, encoding: str) -> dict[str, Observations]:
     ratings, movies = Ratings(copy), dict[int, Movie]()
     checks: dict[int, int] = {}
+    headings = 0
     for member in copy.members(r"mv_\d+\.txt|combined_data_\d+\.txt|movie_titles\.(txt|csv)"):
         if member.name.startswith("movie_titles"):
             _read_titles(member, encoding, movies)
@@ -35,7 +36,8 @@ def read(copy: Copy, encoding: str) -> dict[str, Observations]:
                 ratings.add(user, np.broadcast_to(np.int32(movie), len(user)), level)
             if checks.setdefault(movie, check) != check:
                 raise member.fault(line, f"movie {movie} came before, with other ratings")
-            limits.require_within(len(checks), limits.ITEMS, f"Movies in {copy}", "Use fewer.")
+            headings += 1
+            limits.require_within(headings, limits.ITEMS, f"Movies in {copy}", "Use fewer.")
     if not checks:
         raise copy.lacks("mv_*.txt or combined_data_*.txt")
     if not movies:

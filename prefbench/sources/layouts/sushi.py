@@ -27,7 +27,9 @@ def read(copy: Copy, encoding: str) -> dict[str, Observations]:
     files = {}
     for member in copy.members("|".join(map(re.escape, [*needed, _README]))):
         limits.require_within(member.size, 2**25, f"Bytes in {member.where}", "Check the file.")
-        files[member.name] = member, list(member.lines(encoding))
+        # Only the README's ASCII names are used, and Latin-1 accepts any other bytes.
+        lines = member.lines("latin-1" if member.name == _README else encoding)
+        files[member.name] = member, list(lines)
     if missing := [name for name in needed if name not in files]:
         raise copy.lacks(", ".join(missing))
     readme = [line for _, line in files[_README][1]] if _README in files else []
