@@ -12,7 +12,7 @@ from torch.special import log_ndtr
 _SQRT_HALF = math.sqrt(0.5)
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 # Single precision is for noisy gradients, which need few digits.
-_PLACKETT_NODES = {torch.float32: 4, torch.float64: 20}
+_PLACKETT_NODES = {torch.float32: 4, torch.float64: 18}
 _TAIL_NODES = {torch.float32: 16, torch.float64: 64}
 
 
@@ -25,9 +25,23 @@ def log_pdf(x: Tensor) -> Tensor:
     return -0.5 * x * x - _LOG_SQRT_2PI
 
 
-def hazard(x: Tensor) -> Tensor:
-    """φ(x) / Φ(x): the mean of a standard normal that is known to exceed −x."""
-    return math.sqrt(2 / math.pi) / torch.special.erfcx(x * -_SQRT_HALF)
+def log_cdf(x: Tensor) -> Tensor:
+    """log Φ(x)."""
+    return _LogCdf.apply(x)
+
+
+class _LogCdf(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        # `log_ndtr` is several times slower, and only needed where Φ would underflow.
+        value = cdf(x).log_() if x.min() > -10 else log_ndtr(x)
+        ctx.save_for_backward(x, value)
+        return value
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> Tensor:
+        x, value = ctx.saved_tensors
+        return (log_pdf(x) - value).clamp_(min=-80).exp_().mul_(upstream)
 
 
 def log_cdf2(a: Tensor, b: Tensor, rho: Tensor) -> Tensor:
@@ -89,7 +103,7 @@ def _plackett(a: Tensor, b: Tensor, rho: Tensor) -> tuple[Tensor, Tensor]:
     density = exponent.mul_(precision).clamp_(min=-80).exp_().mul_(precision.sqrt_())
     independent = cdf(a).mul_(cdf(b))
     value = torch.addcmul(independent, weights @ density, rho, value=0.5 / math.pi)
-    reliable = (rho.abs() < 0.85) & (value > independent.mul_(0.01).add_(1e-5))
+    reliable = (rho.abs() < 0.8) & (value > independent.mul_(0.01).add_(1e-5))
     return value.log_(), reliable
 
 

@@ -1,0 +1,214 @@
+"""The one training loop. A family supplies parameters and an objective; the rest happens here.
+
+Adam and L-BFGS are written out because `torch.optim` takes longer to import than most fits take.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from prefbench import progress
+from prefbench.errors import InputError, PrefbenchError
+
+Parameters = dict[str, Tensor]
+# A value, and its gradient, at a flat vector of all parameters.
+Evaluate = Callable[[Tensor], tuple[float, Tensor]]
+
+_MEMORY = 10
+_MOST_ITERATIONS = 2000
+
+
+@dataclass(frozen=True)
+class Problem:
+    start: Parameters
+    # The mean negative log-likelihood of a batch, plus any penalty.
+    objective: Callable[[Parameters, Any], Tensor]
+    # Rough second derivatives, for the parameters whose scales differ much.
+    curvature: Parameters = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Whole:
+    """All the evidence as one batch: solved by L-BFGS."""
+
+    batch: Any
+    # Converged when the last few iterations together gain less than this.
+    tolerance: float = 1e-7
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Evidence drawn afresh for each step: solved by Adam, in windows of doubling length."""
+
+    draw: Callable[[int], Any]
+    batch_size: int
+    rate: float
+    # Converged when a window gains less than this over the one before, on a fixed probe.
+    tolerance: float
+    first_window: int = 16
+    most_windows: int = 8
+    probe_size: int = 1 << 15
+    # A published recipe's step count: taken in full, at a constant rate, with no averaging.
+    fixed_steps: int | None = None
+
+
+@dataclass(frozen=True)
+class Solution:
+    parameters: Parameters
+    steps: int
+    converged: bool
+
+
+@contextmanager
+def repeatable(device: str) -> Iterator[None]:
+    """Fix what else could change a result's last digits: threads, and the order of GPU sums."""
+    if device != "cpu" and not torch.cuda.is_available():
+        raise InputError("No CUDA device is available to torch here. Use --device cpu.")
+    threads, mode = torch.get_num_threads(), torch.get_deterministic_debug_mode()
+    torch.set_num_threads(1)
+    if device != "cpu":
+        torch.set_deterministic_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.set_deterministic_debug_mode(mode)
+
+
+def normal_start(seed: int, *shape: int) -> Tensor:
+    """Standard normal start values, the same on every device."""
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+
+
+def minimise(problem: Problem, evidence: Whole | Stream) -> Solution:
+    start = problem.start
+    sizes = [value.numel() for value in start.values()]
+
+    def unpack(flat: Tensor) -> Parameters:
+        return {k: x.view(start[k].shape) for k, x in zip(start, flat.split(sizes), strict=True)}
+
+    def evaluate(flat: Tensor, batch: Any) -> tuple[Tensor, Tensor]:
+        parameters = {name: x.detach().requires_grad_() for name, x in unpack(flat).items()}
+        with torch.enable_grad():
+            value = problem.objective(parameters, batch)
+        slopes = torch.autograd.grad(value, list(parameters.values()), materialize_grads=True)
+        return value.detach(), torch.cat([slope.flatten() for slope in slopes])
+
+    flat = torch.cat([value.flatten() for value in start.values()])
+    with torch.no_grad(), progress.task("Fitting") as advance:
+        if isinstance(evidence, Whole):
+            scale = torch.ones_like(flat)
+            for name, curvature in problem.curvature.items():
+                unpack(scale)[name].div_(curvature)
+
+            def on_whole(point: Tensor) -> tuple[float, Tensor]:
+                advance(1)
+                value, gradient = evaluate(point, evidence.batch)
+                return value.item(), gradient
+
+            flat, steps, converged = _quasi_newton(on_whole, flat, scale, evidence.tolerance)
+        else:
+            probe = evidence.draw(evidence.probe_size)
+
+            def on_draw(point: Tensor) -> Tensor:
+                advance(1)
+                return evaluate(point, evidence.draw(evidence.batch_size))[1]
+
+            flat, steps, converged = _adam(
+                on_draw, lambda x: problem.objective(unpack(x), probe).item(), flat, evidence
+            )
+    if not flat.isfinite().all():
+        raise PrefbenchError("The fit diverged. Try --recipe tuned, or another --seed.")
+    return Solution(unpack(flat), steps, converged)
+
+
+def _quasi_newton(
+    evaluate: Evaluate, point: Tensor, scale: Tensor, tolerance: float
+) -> tuple[Tensor, int, bool]:
+    """L-BFGS with backtracking. `scale` is a guess at the inverse Hessian's diagonal."""
+    value, gradient = evaluate(point)
+    history: deque[tuple[Tensor, Tensor, float]] = deque(maxlen=_MEMORY)
+    recent = deque([value], maxlen=4)
+    for step in range(_MOST_ITERATIONS):
+        direction = _newton_direction(gradient, history, scale)
+        slope = gradient.dot(direction).item()
+        if abs(slope) < 1e-3 * tolerance:
+            return point, step, True
+        length = 1.0 if history else min(1.0, 1 / direction.abs().max().item())
+        while True:
+            moved = direction * length
+            trial, trial_gradient = evaluate(point + moved)
+            if trial <= value + 1e-4 * length * slope:
+                break
+            length /= 4
+            if not length * -slope > 1e-3 * tolerance:
+                # No step gains any more: a minimum only if little was expected of it.
+                return point, step, -slope < 100 * tolerance
+        change = trial_gradient - gradient
+        if (alignment := moved.dot(change).item()) > 0:
+            history.append((moved, change, 1 / alignment))
+        else:
+            history.clear()
+        point, value, gradient = point + moved, trial, trial_gradient
+        recent.append(value)
+        if len(recent) == recent.maxlen and recent[0] - value < tolerance and history:
+            return point, step + 1, True
+    return point, _MOST_ITERATIONS, False
+
+
+def _newton_direction(
+    gradient: Tensor, history: deque[tuple[Tensor, Tensor, float]], scale: Tensor
+) -> Tensor:
+    direction, shares = -gradient, []
+    for moved, change, inverse in reversed(history):
+        shares.append(inverse * moved.dot(direction).item())
+        direction.sub_(change, alpha=shares[-1])
+    direction *= scale
+    if history:
+        _, change, inverse = history[-1]
+        direction /= inverse * change.dot(change * scale)
+    for (moved, change, inverse), share in zip(history, reversed(shares), strict=True):
+        direction.add_(moved, alpha=share - inverse * change.dot(direction).item())
+    return direction
+
+
+def _adam(
+    gradient_at: Callable[[Tensor], Tensor],
+    probe_at: Callable[[Tensor], float],
+    point: Tensor,
+    stream: Stream,
+) -> tuple[Tensor, int, bool]:
+    """Adam (Kingma and Ba 2015). Each window's iterates are averaged, which cancels their noise."""
+    if fixed := stream.fixed_steps:
+        windows = [(fixed - fixed // 4, stream.rate), (fixed // 4, stream.rate)]
+        memory, long_memory = 0.9, 0.999
+    else:
+        doublings = [max(0, window - 1) for window in range(stream.most_windows)]
+        windows = [(stream.first_window << d, stream.rate * DECAY**d) for d in doublings]
+        memory, long_memory = B1, B2
+    momentum, energy = torch.zeros_like(point), torch.zeros_like(point)
+    step, previous, converged = 0, math.inf, False
+    for length, rate in windows:
+        total = torch.zeros_like(point)
+        for _ in range(length):
+            step += 1
+            gradient = gradient_at(point)
+            momentum.lerp_(gradient, 1 - memory)
+            energy.lerp_(gradient.square_(), 1 - long_memory)
+            spread = (energy / (1 - long_memory**step)).add_(1e-24).sqrt_()
+            point.addcdiv_(momentum, spread, value=-rate / (1 - memory**step))
+            total += point
+        estimate = point if fixed else total / length
+        value = probe_at(estimate)
+        if DEBUG: print(step, round(value,5), end=" | ")
+        converged, previous = abs(previous - value) < stream.tolerance, value
+        if converged:
+            break
+    return estimate, step, converged
+DECAY=0.7;B1=0.8;B2=0.98;DEBUG=False

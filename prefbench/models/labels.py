@@ -1,0 +1,55 @@
+"""Item labels, as people type them, to the codes that models use."""
+
+import difflib
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from prefbench.errors import InputError
+
+
+class Labels:
+    def __init__(self, labels: list[Any]) -> None:
+        self.labels = labels
+        self._codes = {label: code for code, label in enumerate(labels)}
+
+    @cached_property
+    def _by_text(self) -> dict[str, int]:
+        return {str(label): code for code, label in enumerate(self.labels)}
+
+    def code(self, label: Any) -> int:
+        """A label's code. Its text does as well, since a command line has nothing else."""
+        code = self._codes.get(label, self._by_text.get(str(label)))
+        if code is not None:
+            return code
+        typed, folded = str(label).casefold(), {text.casefold(): text for text in self._by_text}
+        close = difflib.get_close_matches(typed, folded, n=3)
+        close += [text for text in folded if typed in text and text not in close][:3]
+        hint = " or ".join(f'"{folded[text]}"' for text in close[:3])
+        remedy = f"Did you mean {hint}?" if close else "`prefbench inspect` lists its items."
+        raise InputError(f'The model has no item "{label}". {remedy}')
+
+    def codes(self, labels: Any) -> np.ndarray:
+        """The codes of an array of labels, in its shape."""
+        # A list may mix numbers with text, which numpy would otherwise turn into text.
+        array = np.asarray(labels, dtype=None if hasattr(labels, "shape") else object)
+        if array.dtype.kind in "iu" and array.size and 0 <= array.min() <= array.max() < 1 << 22:
+            present = np.flatnonzero(np.bincount(array.ravel().astype(np.int64, copy=False)))
+            table = np.zeros(present[-1] + 1, np.int64)
+            table[present] = [self.code(label) for label in present.tolist()]
+            return table[array]
+        flat = array.ravel().tolist()
+        try:
+            known = {label: self.code(label) for label in dict.fromkeys(flat)}
+        except TypeError as error:
+            raise InputError("Every row of labels must have the same length.") from error
+        return np.fromiter(map(known.__getitem__, flat), np.int64, len(flat)).reshape(array.shape)
+
+    def require_distinct(self, codes: np.ndarray, what: str) -> None:
+        """Refuse a row of `codes` that names an item twice."""
+        columns = np.ascontiguousarray(codes.T)
+        for place in range(1, len(columns)):
+            if (repeated := (columns[:place] == columns[place]).any(0)).any():
+                label = self.labels[columns[place, repeated.argmax()]]
+                raise InputError(f'"{label}" appears twice in one {what}. Remove one of them.')

@@ -1,0 +1,74 @@
+"""The logit (Bradley-Terry) model: one score per item, and no use for a context."""
+
+import math
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from prefbench.contexts.queries import Queries
+from prefbench.models import priors
+from prefbench.models.backend import Parameters, Problem, minimise
+from prefbench.models.base import Model
+from prefbench.models.evidence import Tuples, precision_for, tuple_evidence
+from prefbench.models.item_map import ItemMap
+from prefbench.models.settings import Settings
+from prefbench.numerics.logistic import log_win_probability, upset_probability
+from prefbench.observations import Observations
+
+# Scores per unit of probit mean that give nearly the same pair probabilities.
+LOGIT_SCALE = 1.65 / math.sqrt(2)
+_MOST_DISTINCT_PAIRS = 1 << 21
+
+
+class _LogWin(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, margin: Tensor) -> Tensor:
+        ctx.save_for_backward(margin)
+        return log_win_probability(margin, torch)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> Tensor:
+        return upset_probability(ctx.saved_tensors[0], torch).mul_(upstream)
+
+
+class Logit(Model):
+    axes: ClassVar = {"mean": "n"}
+
+    @classmethod
+    def fit(cls, data: Observations, settings: Settings) -> Self:
+        evidence = tuple_evidence({2: data}, settings, _MOST_DISTINCT_PAIRS)
+        item_map = ItemMap(data, settings, precision_for(evidence))
+        spread = LOGIT_SCALE * (settings.mean_spread or priors.mean_spread(data))
+        ridge = 1 / (item_map.prior_share * spread**2 * priors.effective_tuples(data, 2))
+        ridge *= settings.recipe == "tuned"
+
+        def objective(parameters: Parameters, batch: list[Tuples]) -> Tensor:
+            (pairs,) = batch
+            score = item_map(parameters["mean"])
+            winner, loser = (score.index_select(0, items) for items in pairs.items)
+            penalty = ridge @ parameters["mean"].square() / 2
+            return penalty - pairs.mean(_LogWin.apply(winner - loser))
+
+        curvature = {"mean": item_map.row_usage * 0.4 + ridge}
+        solution = minimise(
+            Problem({"mean": torch.zeros_like(ridge)}, objective, curvature), evidence
+        )
+        mean = solution.parameters["mean"]
+        return cls(mean=item_map(mean).double(), **item_map.weights(mean=mean)).solved_by(solution)
+
+    @property
+    def mean(self) -> np.ndarray:
+        """The scores, summing to 0."""
+        return self.arrays["mean"] - self.arrays["mean"].mean()
+
+    def probabilities(self, queries: Queries) -> np.ndarray:
+        first, second = self.arrays["mean"][queries.pairs.T]
+        return np.exp(log_win_probability(first - second, np))
+
+    def utilities(self, context: Queries) -> np.ndarray:
+        return self.mean
+
+    def choice_shares(self, context: Queries, offered: np.ndarray) -> np.ndarray:
+        return torch.tensor(self.mean[offered]).softmax(0).numpy()

@@ -1,0 +1,26 @@
+"""What a family is told, beside its training data."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+Recipe = Literal["tuned", "paper"]
+Observe = Literal["order", "winner"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 0
+    recipe: Recipe = "tuned"
+    # What the best-of-three probit sees of a triple.
+    observe: Observe = "order"
+    device: str = "cpu"
+    # One row per item, or None for a free parameter per item.
+    features: np.ndarray | None = None
+    # Whether the model will be asked about items that it knows by their features alone.
+    new_items: bool = False
+    # The prior standard deviation of the means; None estimates it from the items' win rates.
+    mean_spread: float | None = None
+    # Start a probit far from Σ = I and do not shrink it, to show what the data alone pins down.
+    unanchored: bool = False

@@ -1,0 +1,52 @@
+"""Choices made on a slice of the training users. Test users never reach this module."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import numpy as np
+
+from prefbench.contexts.queries import Exam, draw_exam, eligible_weights, fitting_context
+from prefbench.contexts.seeds import derive_seed
+from prefbench.contexts.splits import split_users, user_count
+from prefbench.models.base import Model
+from prefbench.models.settings import Settings
+from prefbench.observations import ORDERED_KINDS, Observations
+from prefbench.scores import log_losses
+
+Choice = TypeVar("Choice")
+
+
+def validation_exam(data: Observations, seed: int, context: int, count: int) -> Exam | None:
+    """Queries to tune on, or None if nobody in `data` can be asked one."""
+    if not len(data) or data.sizes.max() < 2:
+        return None
+    context = fitting_context(data, context)
+    # A small slice has only so much to tell.
+    count = min(count, 100 * int(np.count_nonzero(eligible_weights(data, context))) + len(data.item))
+    return draw_exam(data, context, count, derive_seed(seed, "validation"))
+
+
+def set_aside(data: Observations, seed: int) -> tuple[Observations, Observations]:
+    """The users to fit on while tuning, and the slice to judge by."""
+    share = 0.1 if user_count(data) >= 2000 else 0.2
+    return split_users(data, derive_seed(seed, "validation"), share)
+
+
+def loss_on(exam: Exam, model: Model) -> float:
+    return float(log_losses(model.answer(exam.queries), exam.outcome).mean())
+
+
+def tune_persistence(model: Model, data: Observations, settings: Settings) -> None:
+    """Where a context is a person's other observations, choose how much of them carries over."""
+    if data.kind in ORDERED_KINDS or not fitting_context(data, 1):
+        return
+    exam = validation_exam(data, settings.seed, 4, 10_000)
+    assert exam is not None
+
+    def loss_at(persistence: float) -> float:
+        model.arrays["persistence"] = np.array(persistence)
+        return loss_on(exam, model)
+
+    best = min((0.0, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99), key=loss_at)
+    model.arrays["persistence"] = np.array(best)
+    model.record.tuned["persistence"] = best

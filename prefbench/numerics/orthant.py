@@ -1,0 +1,221 @@
+"""A Gaussian vector, given that its leading coordinates are positive.
+
+Every function takes a batch with the batch axis last: `mean` is (D, Q), `covariance` is (D, D, Q),
+and the first `count` coordinates are the constraints.
+
+Expectation propagation (Minka 2001) is quick, and close when the result is nearly Gaussian. Its own
+third and fourth cumulants correct it, and tell when it is not. Then it serves as the proposal for
+sequential conditioning (GHK) on fixed Sobol points, which is right for any covariance.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from prefbench.numerics.normal import cdf, log_pdf
+
+# Below these standard scores a truncated normal is taken to be exponential.
+_EXPONENTIAL_BELOW = {torch.float32: -4.0, torch.float64: -30.0}
+_DEEPEST_DRAW = -10.0
+_MOST_DOUBT = 0.1
+_POINTS = (32, 256, 1024, 4096)
+_MOST_DISAGREEMENT = 3e-3
+_WORKING_FLOATS = 1 << 18
+
+
+@dataclass(frozen=True)
+class Approximation:
+    """The Gaussian that results when constraint j becomes exp(shift·z − precision·z²/2)."""
+
+    mean: Tensor
+    covariance: Tensor
+    precision: Tensor
+    shift: Tensor
+    # How many standard deviations each constraint would have to spare, given only the others.
+    slack: Tensor
+
+    def take(self, batch: Tensor) -> "Approximation":
+        return Approximation(*(part[..., batch] for part in vars(self).values()))
+
+
+def propagate(mean: Tensor, covariance: Tensor, count: int, sweeps: int) -> Approximation:
+    """Expectation propagation: match each constraint's mean and variance in turn."""
+    mean, covariance = mean.clone(), covariance.clone()
+    precision, shift, slack = mean.new_zeros((3, count, mean.shape[-1]))
+    # Alternate constraints of a chain barely interact, so this order settles soonest.
+    for j in [*range(0, count, 2), *range(1, count, 2)] * sweeps:
+        variance = covariance[j, j].clamp(min=1e-30)
+        inverse = variance.reciprocal()
+        cavity_precision = torch.maximum(inverse - precision[j], inverse * 1e-12)
+        cavity_shift = mean[j] * inverse - shift[j]
+        spread = cavity_precision.rsqrt()
+        slack[j] = cavity_shift * spread
+        unit_mean, unit_variance = _truncated_moments(slack[j])
+        new_mean, new_variance = spread * unit_mean, unit_variance / cavity_precision
+        precision[j] = new_variance.reciprocal() - cavity_precision
+        shift[j] = new_mean / new_variance - cavity_shift
+        gain = covariance[j] * inverse
+        mean.addcmul_(gain, new_mean - mean[j])
+        covariance.addcmul_(gain[:, None], gain * (new_variance - variance))
+    return Approximation(mean, covariance, precision, shift, slack)
+
+
+def _hazard(z: Tensor) -> Tensor:
+    return log_pdf(z).clamp_(min=-80).exp_() / cdf(z)
+
+
+def _truncated_moments(z: Tensor) -> tuple[Tensor, Tensor]:
+    """Mean and variance of N(z, 1), given that it is positive."""
+    floor = _EXPONENTIAL_BELOW[z.dtype]
+    safe = z.clamp(min=floor)
+    hazard = _hazard(safe)
+    mean = safe + hazard
+    narrowing = floor / z.clamp(min=floor * 1e4, max=floor)
+    return mean * narrowing, (1 - hazard * mean) * narrowing.square()
+
+
+def _truncated_shape(z: Tensor) -> tuple[Tensor, Tensor]:
+    """Skewness and excess kurtosis of N(z, 1), given that it is positive."""
+    z = z.clamp(_EXPONENTIAL_BELOW[z.dtype], 10)
+    hazard = _hazard(z)
+    mean = z + hazard
+    variance = 1 - hazard * mean
+    third = hazard * (mean * mean - variance)
+    fourth = hazard * 2 * mean * variance - third * (mean + hazard)
+    return third / (variance * variance.sqrt()), fourth / variance.square()
+
+
+def sweeps_for(count: int) -> int:
+    return min(count, 2 + count // 4, 8)
+
+
+def last_is_positive(batches: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
+    """P(the last coordinate is positive, given that all the others are), over all the batches."""
+    return torch.cat([_last_is_positive(mean, covariance) for mean, covariance in batches])
+
+
+def _last_is_positive(mean: Tensor, covariance: Tensor) -> Tensor:
+    count = len(mean) - 1
+    fit = propagate(mean, covariance, count, sweeps_for(count))
+    spread = fit.covariance.diagonal().T.clamp(min=1e-30).sqrt()
+    correlation = fit.covariance[-1, :count] / (spread[:count] * spread[-1])
+    skewness, kurtosis = _truncated_shape(fit.slack)
+    skews = skewness * correlation**3
+    score = fit.mean[-1] / spread[-1]
+    # The Cornish-Fisher expansion, held constant in the tails, where its polynomials run away.
+    x = score.clamp(-2.5, 2.5)
+    excess = (kurtosis * correlation.square().square()).sum(0)
+    answer = cdf(score + skews.sum(0) / 6 * (x * x - 1) - excess / 24 * x * (x * x - 3))
+
+    doubt = skews.abs().sum(0) * (-score.square() / 8).exp()
+    pending = (doubt > _MOST_DOUBT).nonzero()[:, 0]
+    if len(pending):
+        answer[pending] = _sampled_answer(fit.take(pending))
+    return answer
+
+
+def _sampled_answer(fit: Approximation) -> Tensor:
+    """Use more and more points, until their two halves agree."""
+    answer = torch.empty_like(fit.mean[0])
+    pending = torch.arange(len(answer), device=answer.device)
+    for points in _POINTS:
+        cube = sobol_points(len(fit.slack), points, answer.device)
+        halves, steep = [], []
+        for batch in pending.split(max(1, _WORKING_FLOATS // (points * len(fit.mean)))):
+            weight, centre, root = sample(fit.take(batch), cube)
+            won = weight * cdf((centre[:, 0] / root[:, 0]).clamp_(min=-6))
+            halves.append(torch.stack([won, weight]).unflatten(-1, (2, -1)).sum(-1))
+            steep.append(root[:, 0, 0].square() < 0.2 * fit.covariance[-1, -1, batch])
+        won, weight = torch.cat(halves, dim=1).double()
+        answer[pending] = won.sum(1) / weight.sum(1)
+        first, second = (won / weight).T
+        settled = (first - second).abs() < _MOST_DISAGREEMENT
+        if points == _POINTS[0]:
+            # So few points can agree by luck where the answer is close to a step function of them.
+            settled &= ~torch.cat(steep)
+        pending = pending[~settled]
+        if not len(pending):
+            break
+    return answer
+
+
+def pull(mean: Tensor, covariance: Tensor) -> Tensor:
+    """The gradient in `mean` of log P(every coordinate is positive)."""
+    fit = propagate(mean, covariance, len(mean), 3 * sweeps_for(len(mean)))
+    return fit.shift - fit.precision * fit.mean
+
+
+def largest_shares(mean: Tensor, covariance: Tensor, free: int, points: int) -> Tensor:
+    """For a batch of one: the chances that 0, or each of the last `free` coordinates, is largest."""
+    count = len(mean) - free
+    fit = propagate(mean, covariance, count, 3 * sweeps_for(count))
+    cube = sobol_points(len(mean), points, mean.device)
+    weight, centre, root = sample(fit, cube[:count])
+    values = centre[0] + root[0] @ torch.special.ndtri(cube[count:])
+    largest = torch.cat([torch.zeros_like(weight), values]).argmax(0)
+    totals = mean.new_zeros(free + 1).index_add_(0, largest, weight[0].double())
+    return totals / totals.sum()
+
+
+@lru_cache(maxsize=8)
+def sobol_points(dimensions: int, points: int, device: torch.device) -> Tensor:
+    """The same evenly spread points in the open unit cube each time, as (dimensions, points)."""
+    engine = torch.quasirandom.SobolEngine(max(dimensions, 1), scramble=True, seed=0)
+    cube = engine.draw(points).clamp(1e-6, 1 - 1e-6)
+    return cube.T[:dimensions].contiguous().to(device)
+
+
+def sample(fit: Approximation, cube: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Weighted draws of the constraints, and the other R coordinates' Gaussian given each draw.
+
+    Returns weights (Q, points), means (Q, R, points) and a Cholesky factor (Q, R, R). Each draw
+    obeys its own constraint exactly, and anticipates the later ones through their approximations.
+    """
+    (count, points), size = cube.shape, len(fit.mean)
+    device = fit.mean.device
+    tightest_first = fit.slack.T.argsort(dim=1, stable=True)
+    others = torch.arange(count, size, device=device).expand(len(tightest_first), -1)
+    order = torch.cat([tightest_first, others], dim=1)
+    batch = torch.arange(len(order), device=device)[:, None]
+    mean = fit.mean.T.gather(1, order)[..., None]
+    precision, shift = (x.T.gather(1, tightest_first)[..., None] for x in (fit.precision, fit.shift))
+    root = _cholesky(fit.covariance[order[:, :, None], order[:, None], batch[..., None]])
+
+    # In units of its own step, the approximation gives coordinate j N(centre, 1), given the draws
+    # so far. Without its stand-in for the constraint, that is N(z·spread, spread²).
+    step = root.diagonal(dim1=1, dim2=2)[:, :count, None]
+    spread = (1 - precision * step.square()).clamp(min=1e-12).rsqrt()
+    per_step = (root[:, :count, :count] / step, mean[:, :count] / step)
+    per_step += (spread, spread - 1, -shift * step * spread)
+    # What needs double precision is done: only small differences are formed from here on.
+    slope, start, spread, stretch, offset = (part.float() for part in per_step)
+    residual = start.new_zeros((len(order), count, points))
+    log_weight = start.new_zeros((len(order), points))
+    for j, uniform in enumerate(cube):
+        centre = (slope[:, j, :j, None] * residual[:, :j]).sum(1).add_(start[:, j])
+        gap = torch.addcmul(offset[:, j], centre, stretch[:, j])
+        z = centre + gap
+        overshoot = (_DEEPEST_DRAW - z).clamp_(min=0)
+        mass = cdf(z.clamp(min=_DEEPEST_DRAW))
+        gap_to_safe = gap + overshoot
+        log_weight.add_(mass.log()).addcmul_(gap_to_safe, gap_to_safe.add(centre, alpha=2), value=0.5)
+        draw = overshoot.sub_(torch.special.ndtri(mass.mul_(uniform)))
+        residual[:, j] = gap.addcmul_(z, stretch[:, j]).addcmul_(draw, spread[:, j])
+    weight = (log_weight - log_weight.amax(1, keepdim=True)).clamp_(min=-60).exp_()
+    centres = torch.baddbmm(mean[:, count:].float(), root[:, count:, :count].float(), residual)
+    return weight, centres, root[:, count:, count:].float()
+
+
+def _cholesky(covariance: Tensor) -> Tensor:
+    """The factors of a batch (Q, D, D) that may be singular, or just short of it by rounding."""
+    root = torch.zeros_like(covariance)
+    for j in range(covariance.shape[1]):
+        column = covariance[:, j:, j] - (root[:, j:, :j] * root[:, j, None, :j]).sum(2)
+        least = covariance[:, j, j].abs() * 1e-12 + 1e-60
+        root[:, j:, j] = column / torch.maximum(column[:, 0], least).sqrt()[:, None]
+        root[:, j + 1 :, j] *= (column[:, 0] > least)[:, None]
+        root[:, j, j] = torch.maximum(column[:, 0], least).sqrt()
+    return root
