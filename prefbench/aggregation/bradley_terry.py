@@ -1,0 +1,61 @@
+"""Maximum likelihood for Bradley and Terry's (1952) model, on a stack of count matrices."""
+
+import numpy as np
+
+from prefbench.aggregation.graphs import SMALL, potentials, transposed
+from prefbench.numerics.logistic import log_win_probability, upset_probability
+
+MOST_STEPS = 500
+_TOLERANCE = 1e-7
+# Past this margin a probability needs the slower formula to keep its relative accuracy.
+_TAIL = 12.0
+_CACHED_CELLS = 1 << 15
+
+
+def fit_bradley_terry(wins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Scores with mean 0, and whether each fit converged. Wins must be strongly connected.
+
+    Newton's step is scaled by log(1 + δ)/δ, where δ bounds the change in any margin. That always
+    raises the likelihood, so there is no line search.
+    """
+    size, _, count = wins.shape
+    losses = np.ascontiguousarray(transposed(wins))
+    scores, converged = np.zeros((size, count)), np.zeros(count, bool)
+    is_root = np.arange(size)[:, None] == 0
+    active = np.arange(count)
+    for _ in range(MOST_STEPS):
+        step = potentials(*_derivatives(wins, losses, scores.take(active, axis=1)), is_root)
+        change = np.ptp(step, axis=0)
+        if size > SMALL and change.max() > 4:
+            # Along a chain of items the ends move far, but no compared pair's margin does.
+            change = (np.abs(step[:, None] - step) * (wins > 0)).max(axis=(0, 1))
+        change = change.clip(min=np.finfo(float).eps)
+        scores[:, active] += step * (np.log1p(change) / change)
+        done = change < _TOLERANCE
+        converged[active[done]] = True
+        if done.all():
+            break
+        if done.any():
+            active, wins, losses = (a.compress(~done, axis=-1) for a in (active, wins, losses))
+    return scores - scores.mean(axis=0), converged
+
+
+def _derivatives(
+    wins: np.ndarray, losses: np.ndarray, scores: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log-likelihood's curvature in each pair's margin, and its slope in each score."""
+    curvature, slope = np.empty(wins.shape), np.empty(scores.shape)
+    has_tails = np.ptp(scores, axis=0).max() > _TAIL
+    rows_at_once = max(1, _CACHED_CELLS // scores.size)
+    for first in range(0, len(wins), rows_at_once):
+        rows = slice(first, first + rows_at_once)
+        margin = scores[rows, None] - scores
+        lose = upset_probability(margin, np)
+        win = 1 - lose
+        if has_tails:
+            tail = np.abs(margin) > _TAIL
+            win[tail] = np.exp(log_win_probability(margin[tail], np))
+            lose[tail] = np.exp(log_win_probability(-margin[tail], np))
+        slope[rows] = (wins[rows] * lose - losses[rows] * win).sum(axis=1)
+        curvature[rows] = (wins[rows] + losses[rows]) * win * lose
+    return curvature, slope
