@@ -10,7 +10,7 @@ from prefbench.errors import InputError
 from prefbench.observations import Items, Kind, Observations
 from prefbench.readers.cells import look_alikes
 from prefbench.readers.options import ReadOptions
-from prefbench.readers.text import counted, left_out, require_items, require_rows
+from prefbench.readers.text import counted, left_out, require_cells, require_items
 
 _SENTINELS = (99, 999, 9999, 99999)
 
@@ -85,7 +85,7 @@ def sentinel_error(source: str, value: float) -> InputError:
 def unranked_last(source: str, answers: Answers, item_count: int) -> Answers:
     """Give each group every item, those that it lacked tied below the others."""
     group, groups = compact(answers.group)
-    require_rows(f"{source} with the unranked items last", len(groups) * item_count)
+    require_cells(f"{source}, users times items", len(groups) * item_count, "Drop --unranked last.")
     value = np.full((len(groups), item_count), answers.value.min(initial=1) - 1)
     value[group, answers.item] = answers.value
     owner, item = np.indices(value.shape, np.int32).reshape(2, -1)

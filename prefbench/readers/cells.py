@@ -172,7 +172,7 @@ def _typed_numbers(table: Table, column: int, missing: str | None, whole: bool) 
 
 
 def marks(table: Table, column: int) -> np.ndarray:
-    """Which rows are marked as chosen."""
+    """Which rows are marked with a yes."""
     codes, values = distinct(table, column)
     found = np.zeros(len(values), bool)
     for code, word in enumerate(map(_word, values)):
@@ -185,7 +185,7 @@ def marks(table: Table, column: int) -> np.ndarray:
             raise table.error(
                 row,
                 f"{table.cell(row, column)} under {quoted(table.header[column])} is neither yes "
-                "nor no. Write 1 for the chosen item and 0 for the others.",
+                "nor no. Write 1 for yes and 0 for no.",
             )
     return found[codes]
 

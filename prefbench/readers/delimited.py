@@ -14,7 +14,7 @@ from prefbench import limits
 from prefbench.errors import InputError
 from prefbench.readers.headers import HEAD_ROWS, header_row
 from prefbench.readers.table import Table, cell_text, table_of_rows
-from prefbench.readers.text import is_fence, read_text, require_rows
+from prefbench.readers.text import is_fence, read_text, require_cells, require_rows
 
 _SEPARATORS = ",\t;|"
 # A row's first line, where the row ends in the text, and its cells.
@@ -33,14 +33,16 @@ def read_delimited(path: Path, encoding: str, known: Collection[str]) -> Table:
         places = pd.RangeIndex(first_line, first_line + line_count)
         return Table(str(path), list(map(cell_text, header)), columns, places, notes=notes)
 
-    rows, lines, cells = [], [], 0
+    rows, lines, padding = [], [], 0
     for number, _, row in _records(path, text, separator, end, first_line):
         if any(map(str.strip, row[len(header) :])):
             raise InputError(
                 f"{path}, line {number}: {len(row)} cells, where the header on line {line} has "
                 f"{len(header)}. Put double quotes around any cell that holds {separator!r}."
             )
-        require_rows(path, cells := cells + max(len(header) - len(row), 0))
+        if len(row) < len(header):
+            padding += len(header) - len(row)
+            require_cells(f"{path}, cells missing from short rows", padding, "Use a long layout.")
         rows.append(row[: len(header)] + [""] * (len(header) - len(row)))
         lines.append(number)
     return table_of_rows(str(path), header, rows, lines, notes=notes)

@@ -24,6 +24,7 @@ _NAMES = {
     "loser": "loser rejected",
     "count": "count counts weight frequency freq wins n",
     "chosen": "chosen choice selected picked ischosen",
+    "tie": "tie tied istie draw isdraw",
 }
 _SPELLINGS = {
     role: [name + ending for name in names.split() for ending in ("", "id", "name")]
@@ -33,7 +34,7 @@ _SPELLINGS = {
 _LAYOUTS = {
     "ratings": (("item", "rating"), ("user", "task")),
     "ranks": (("item", "rank"), ("user", "task")),
-    "pairs": (("winner", "loser"), ("user", "count")),
+    "pairs": (("winner", "loser"), ("user", "count", "tie")),
     "choices": (("item", "chosen"), ("user", "task")),
 }
 
@@ -96,8 +97,8 @@ def find_roles(table: Table, options: ReadOptions) -> dict[str, int]:
     roles = {r: column_named(table, name) for r in ROLES if (name := getattr(options, r))}
     if len(set(roles.values())) < len(roles):
         raise InputError("Two options name the same column. Give each role its own.")
-    for role in ROLES:
-        found = None if role in roles else find_column(table, _SPELLINGS[role], roles.values())
+    for role, spellings in _SPELLINGS.items():
+        found = None if role in roles else find_column(table, spellings, roles.values())
         if found is not None:
             roles[role] = found
     if "loser" in roles and "winner" not in roles and "chosen" in roles:
@@ -128,6 +129,11 @@ def long_layout(
     used = {role: roles[role] for role in (*uses, *needs) if role in roles}
     if fitting == ["ratings"] and "user" in used and not options.task:
         used.pop("task", None)  # One person's ratings share a scale.
+    if fitting != ["pairs"] and (options.count or "count" in map(key_of, table.header)):
+        raise InputError(
+            f"{table.source}: only pairs can have a count. Repeat the rows for each user or task "
+            "that it stands for, or leave it out with --ignore-column."
+        )
     if fitting != ["pairs"] and not used.keys() & {"user", "task"}:
         raise no_layout(table, "nothing says whose answer a row is")
     return fitting[0], used

@@ -10,7 +10,7 @@ import pandas as pd
 
 from prefbench.errors import InputError
 from prefbench.readers.table import Table
-from prefbench.readers.text import content_lines, read_text, require_rows, tidy
+from prefbench.readers.text import content_lines, read_text, require_cells, tidy
 
 # Numbers stay as they were written, since they may be labels.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
@@ -34,7 +34,7 @@ def read_json_lines(path: Path, encoding: str) -> Table:
         records.append(record)
     if not records:
         raise InputError(f"{path} is empty. It needs one JSON object a line.")
-    require_rows(path, len(records) * len(keys) // 10)
+    require_cells(f"{path}, records times keys", len(records) * len(keys), "Use CSV or Parquet.")
     columns = [pd.Series([record.get(key) for record in records], dtype=object) for key in keys]
     return Table(str(path), list(map(tidy, keys)), columns, pd.Index(places), place_name)
 

@@ -109,6 +109,10 @@ def read_pairs(table: Table, roles: Roles, options: ReadOptions) -> Observations
             )
         notes += left_out((keep & (weight == 0)).sum(), "row", "with a count of 0")
         keep &= weight > 0
+    if "tie" in roles:
+        drawn = keep & cells.marks(table, roles["tie"])
+        notes += left_out(drawn.sum(), "row", "marked as a tie (ranks can hold ties)")
+        keep &= ~drawn
     own = keep & (winner == loser)
     notes += left_out(int(np.count_nonzero(own)), "row", "in which an item meets itself")
     keep &= ~own

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from prefbench import limits
 from prefbench.errors import InputError
 from prefbench.observations import Observations, offsets_of
 from prefbench.readers.answers import Answers, store, unranked_last
@@ -21,13 +20,12 @@ from prefbench.readers.text import (
     left_out,
     quoted,
     read_text,
+    require_cells,
     require_items,
     tidy,
 )
 
 PREFLIB = (".soc", ".soi", ".toc", ".toi")
-# A short line can stand for any number of voters, and each of them takes memory.
-EXPANDED_ROWS = 50_000_000
 
 _ID = r"\s*+[0-9]{1,18}\s*+"
 _PLACE = rf"(?:{_ID}|\s*+\{{(?:{_ID}(?:,{_ID})*+|\s*+)\}}\s*+)"
@@ -135,12 +133,8 @@ def _store(
     notes += left_out(sum(n for n, items, _ in votes if not items), "voter", "who ranked nothing")
     votes = [(count, items, places) for count, items, places in votes if count and items]
     last = options.unranked == "last"
-    limits.require_within(
-        sum(count * len(labels if last else items) for count, items, _ in votes),
-        EXPANDED_ROWS,
-        f"{path}, ranked items over all voters",
-        "Use a sample of the voters.",
-    )
+    expanded = sum(count * len(labels if last else items) for count, items, _ in votes)
+    require_cells(f"{path}, ranked items over all voters", expanded, "Use a sample of the voters.")
     counts = np.array([count for count, _, _ in votes], int)
     lengths = np.array([len(items) for _, items, _ in votes], int)
     item = np.array([code_of[label] for _, items, _ in votes for label in items], np.int32)

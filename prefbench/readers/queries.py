@@ -48,9 +48,11 @@ def read_queries(path: Path) -> list[tuple[int, list[str], str, str]]:
     limits.require_within(len(table), limits.QUERIES, f"{path}, queries", "Split the file.")
     given_column, *pair = (column_named(table, name) for name in ("given", "a", "b"))
     codes, values = distinct(table, given_column)
-    columns = [[values[code] for code in codes], *(texts(table, column) for column in pair)]
+    orders = [values[code] for code in codes]
+    firsts, seconds = (texts(table, column) for column in pair)
+    rows = zip(table.places.tolist(), orders, firsts, seconds, strict=True)
     queries = []
-    for row, (line, given, a, b) in enumerate(zip(table.places.tolist(), *columns, strict=True)):
+    for row, (line, given, a, b) in enumerate(rows):
         if a and b:
             try:
                 queries.append((line, _order(given), a, b))

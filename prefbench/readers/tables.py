@@ -16,7 +16,7 @@ from prefbench.readers.table import Table, cell_text
 from prefbench.readers.text import opening, require_rows
 from prefbench.readers.workbooks import read_workbook
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _ARCHIVES = (".gz", ".zip", ".bz2", ".xz", ".zst", ".tar", ".tgz", ".7z")
 
 
@@ -39,6 +39,8 @@ def load_table(path: Path, options: ReadOptions = DEFAULTS) -> Table:
     suffix = path.suffix.lower()
     if suffix in _ARCHIVES:
         raise InputError(f"{path} is an archive. Unpack it, and name the file inside.")
+    if suffix in (".ods", ".numbers"):
+        raise InputError(f"{path} is in a format that is not read. Save it as .xlsx or CSV.")
     if suffix in WORKBOOKS:
         return read_workbook(path, options.sheet, known_names(options))
     if suffix in (".parquet", ".pq"):

@@ -72,6 +72,11 @@ def require_rows(source: object, count: float) -> None:
     limits.require_within(count, limits.ROWS, f"{source}, rows", "Use a sample of them.")
 
 
+def require_cells(what: str, count: float, remedy: str) -> None:
+    """Where a small file can stand for a great many values, the limit is lower than on rows."""
+    limits.require_within(count, limits.ROWS // 5, what, remedy)
+
+
 def require_items(source: object, count: float) -> None:
     limits.require_within(count, limits.ITEMS, f"{source}, items", "Leave out the rarest.")
 

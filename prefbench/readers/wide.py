@@ -68,7 +68,11 @@ def _user_column(table: Table, roles: dict[str, int], options: ReadOptions) -> i
     for column, name in enumerate(table.header[:2]):
         texts = cells.texts(table, column)
         # A spreadsheet's table may start in its second column.
-        if any(texts) and (key_of(name) in _ID_HEADERS or not _holds_numbers(texts)):
+        if any(texts) and key_of(name) in _ID_HEADERS:
+            return column
+        if any(texts) and not _holds_numbers(texts):
+            if not options.layout and _holds_numbers(map(str, table.header)):
+                raise no_layout(table, "they look like a row of data, so is the header missing?")
             return column
         if name != "":
             break

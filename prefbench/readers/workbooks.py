@@ -12,7 +12,7 @@ from prefbench import limits
 from prefbench.errors import InputError
 from prefbench.readers.headers import HEAD_ROWS, header_row
 from prefbench.readers.table import Table, cell_text, table_of_rows
-from prefbench.readers.text import listed, opening, quoted
+from prefbench.readers.text import listed, opening, quoted, require_cells
 
 _CELL_ADDRESS = re.compile(rb"""c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,9})(\d{1,12})""")
 _BLOCK_BYTES = 2**22
@@ -63,14 +63,22 @@ def _sheets(path: Path, wanted: str | None) -> dict[str, list[list]]:
                     if (sheet.typ, sheet.visible)
                     == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
                 ]
-                return {
-                    name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                    for name in ([wanted] if wanted else shown)
-                }
+                return {name: _rows(book, name) for name in ([wanted] if wanted else shown)}
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(
             f"{path} is empty, damaged or no workbook ({error}). Save it again, or as CSV."
         ) from error
+
+
+def _rows(book: CalamineWorkbook, name: str) -> list[list]:
+    """A cell merged down a column, such as a user's name, stands in each of its rows."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+        if left == right and top < len(rows) and left < len(rows[top]):
+            for row in rows[top : bottom + 1]:
+                row[left] = rows[top][left]
+    return rows
 
 
 def _require_small(path: Path) -> None:
@@ -88,7 +96,7 @@ def _require_small(path: Path) -> None:
                         height = max(height, *map(int, set(numbers)))
                     tail = block[-256:]
             remedy = "Delete the stray cells far from the table."
-            limits.require_within(height * width, limits.ROWS, f"{path}, cells", remedy)
+            require_cells(f"{path}, cells", height * width, remedy)
 
 
 def _column_number(letters: bytes) -> int:

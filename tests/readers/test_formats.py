@@ -4,7 +4,10 @@ import sys
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
+import xlwt
 
 from prefbench import limits
 from prefbench.errors import InputError
@@ -125,6 +128,32 @@ def test_the_sheet_with_the_data_is_found_or_asked_for(tmp_path, orders):
     with pytest.raises(InputError, match=r'"one", "two"\. Choose one with --sheet'):
         read_file(workbook(path, one=first, two=second))
     assert orders(read_file(path, ReadOptions(sheet="two"))) == ["b > a"]
+
+
+def test_the_older_excel_format(tmp_path, orders):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("votes")
+    for position, cell in enumerate(["winner", "loser", 8, 7]):
+        sheet.write(*divmod(position, 2), cell)
+    book.save(tmp_path / "old.xls")
+    assert orders(read_file(tmp_path / "old.xls")) == ["8 > 7"]
+
+
+def test_a_merged_cell_stands_for_its_rows(tmp_path, orders):
+    frame = pd.DataFrame({"user": list("uuvv"), "item": list("abab"), "rank": [1, 2, 2, 1]})
+    frame.set_index(["user", "item"]).to_excel(tmp_path / "merged.xlsx")
+    assert orders(read_file(tmp_path / "merged.xlsx")) == ["a > b", "b > a"]
+
+
+@pytest.mark.parametrize("label", [pa.large_string(), pa.string_view(), pa.binary(), "dictionary"])
+@pytest.mark.parametrize("number", [pa.float32(), pa.decimal128(3, 1), pa.string()])
+def test_parquet_types(tmp_path, orders, label, number):
+    item = pa.array(["b", "a", "c"])
+    item = item.dictionary_encode() if label == "dictionary" else item.cast(label)
+    rating = pa.array([1.5, 2, None]).cast(number)
+    table = pa.table({"user": [1] * 3, "item": item, "rating": rating})
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet", row_group_size=2)
+    assert orders(read_file(tmp_path / "a.parquet")) == ["a > b"]
 
 
 def test_a_far_cell_is_refused_before_the_grid_is_built(tmp_path):

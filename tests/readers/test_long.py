@@ -135,6 +135,7 @@ def test_pairs(read, orders):
     assert (data.kind, orders(data)) == ("pairs", ["a > b", "b > a"])
     assert (data.weight.tolist(), data.person.tolist()) == ([3, 1], [1, 0])
     assert "count of 0" in notes(data) and "meets itself" in notes(data)
+    assert orders(read("winner,loser,draw\na,b,no\nb,a,yes\n")) == ["a > b"]
     bare = read("chosen,rejected\na,b\n")
     assert orders(bare) == ["a > b"] and bare.person is None and bare.weight is None
 
@@ -181,6 +182,7 @@ def test_labels_that_look_alike_are_pointed_out(read):
         ("winner,loser,count\na,b,1.5\n", 'line 2: the count "1.5"'),
         ("winner,loser,count\na,b,-1\n", 'line 2: the count "-1"'),
         ("winner,loser,count\na,b,2.000\n", "decimal or a thousands mark"),
+        ("task,item,rank,count\n1,a,1,5\n1,b,2,5\n", "only pairs can have a count"),
         ("winner,loser\na,\n", 'line 2: "loser" is blank'),
         ("task,item,chosen\n1,a,1\n1,b,1\n", "line 3: a second item is chosen"),
         ("task,item,chosen\n1,a,1\n1,a,0\n", '"a" is shown twice'),

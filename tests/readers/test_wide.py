@@ -40,6 +40,7 @@ def test_a_pivoted_frame_equals_its_long_form(orders):
         ("user,a,a\nu,3,5\n", 'two columns "a"'),
         ("user,a,b\nu,3,5\nv,four,2\n", 'line 3: "four" under "a"'),
         ("user,thing,liking\nu,3,5\nu,4,2\n", '"u" has a second row'),
+        ("ann,3,5\nbob,4,2\n", "is the header missing"),
         ("a,b,c\n3,5,4\n", "--layout wide-ratings"),
     ],
 )
