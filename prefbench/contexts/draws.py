@@ -38,6 +38,8 @@ class Sampler:
         self._generator = torch.Generator(device).manual_seed(seed)
         self._cumulative = as_tensor(np.cumsum(draw_weights(data, least), dtype=float), device)
         self._offsets, self._item = as_tensor(data.offsets, device), as_tensor(data.item, device)
+        self._deck: Tensor | None = None
+        self._dealt = 0
         # Within an observation, equal tiers are ties and a lower tier is better.
         tier = np.zeros(len(data.level), np.int32)
         np.not_equal(data.level[1:], data.level[:-1], out=tier[1:])
@@ -48,9 +50,16 @@ class Sampler:
 
     def observations(self, count: int) -> Tensor:
         """Evenly spaced from a random start, which has less noise and reads memory in order."""
-        spaces = torch.arange(count, dtype=torch.float64, device=self.device)
-        marks = (spaces + self.uniform(1)) * (self._cumulative[-1] / count)
-        return torch.searchsorted(self._cumulative, marks, right=True)
+        if self._deck is None or self._deck.shape[0] != count or self._dealt == self._deck.shape[1]:
+            # Spacing costs a pass over all observations, so enough is spaced for many calls.
+            hands = max(1 if self._deck is None else 16, len(self._cumulative) // count)
+            marks = self._cumulative * (hands * count / self._cumulative[-1]) + self.uniform(1)
+            marks[self._cumulative == self._cumulative[-1]] = hands * count
+            copies = marks.long().clamp_(max=hands * count).diff(prepend=marks.new_zeros(1).long())
+            deck = torch.repeat_interleave(copies, output_size=hands * count)
+            self._deck, self._dealt = deck.view(count, hands)[:, self.uniform(hands).argsort()], 0
+        self._dealt += 1
+        return self._deck[:, self._dealt - 1].contiguous()
 
     def _distinct(self, among: Tensor, size: int, *, zero_first: bool) -> Tensor:
         """`size` distinct numbers below each of `among`, in random order; junk past `among`."""

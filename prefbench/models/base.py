@@ -16,7 +16,7 @@ from prefbench.models import archive
 from prefbench.models.backend import Solution, repeatable
 from prefbench.models.labels import Labels
 from prefbench.models.settings import Settings
-from prefbench.observations import Observations
+from prefbench.observations import Kind, Observations
 
 
 @dataclass
@@ -38,6 +38,7 @@ class FitRecord:
 class Model:
     """A fitted model: named arrays, item labels and a record of the fit."""
 
+    learns_from: ClassVar[tuple[Kind, ...]] = ("ratings", "rankings", "pairs", "choices")
     # The axes of arrays that are checked on loading: "n" is the items, and other letters must agree.
     axes: ClassVar[dict[str, str]] = {}
     # Whether the arrays reveal individual people's ratings.

@@ -27,7 +27,7 @@ _RANK = 16
 _MOST_FULL_RANK = 5000
 _MOST_DISTINCT = 30_000
 _LOG_VARIANCE_SPREAD = 0.5
-KAPPA={2:2.,3:.5};S0=.3
+KAPPA={2:2.,3:.8};S0=.3
 
 
 def log_likelihood(utilities: Utilities, items: Tensor, *, winner_only: bool = False) -> Tensor:

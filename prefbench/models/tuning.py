@@ -1,7 +1,6 @@
 """Choices made on a slice of the training users. Test users never reach this module."""
 
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,11 +8,10 @@ from prefbench.contexts.queries import Exam, draw_exam, eligible_weights, fittin
 from prefbench.contexts.seeds import derive_seed
 from prefbench.contexts.splits import split_users, user_count
 from prefbench.models.base import Model
+from prefbench.models.logit import Logit
 from prefbench.models.settings import Settings
 from prefbench.observations import ORDERED_KINDS, Observations
 from prefbench.scores import log_losses
-
-Choice = TypeVar("Choice")
 
 
 def validation_exam(data: Observations, seed: int, context: int, count: int) -> Exam | None:
@@ -50,3 +48,20 @@ def tune_persistence(model: Model, data: Observations, settings: Settings) -> No
     best = min((0.0, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99), key=loss_at)
     model.arrays["persistence"] = np.array(best)
     model.record.tuned["persistence"] = best
+
+
+def tuned_mean_spread(data: Observations, settings: Settings) -> float:
+    """The prior on a reward model's weights, where each item is seen too rarely to tell it.
+
+    It is chosen with a logit, from pairs alone, so it may serve every family.
+    """
+    fitting, judging = set_aside(data, settings.seed)
+    exam = validation_exam(judging, settings.seed, 0, 20_000)
+    if exam is None or not len(fitting):
+        return 0.5
+
+    def loss_at(spread: float) -> float:
+        trial = replace(settings, recipe="tuned", mean_spread=spread)
+        return loss_on(exam, Logit.fit(fitting, trial))
+
+    return min((0.25, 0.5, 1.0, 2.0, 4.0, 8.0), key=loss_at)

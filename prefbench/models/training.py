@@ -1,0 +1,133 @@
+"""Fit any family, and load any saved model: what is the same for all of them."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from prefbench.contexts.seeds import derive_seed
+from prefbench.errors import InputError, UnsupportedError
+from prefbench.models import archive
+from prefbench.models.backend import repeatable
+from prefbench.models.base import FitRecord, Model
+from prefbench.models.registry import KNOWN_PROBIT, Family, installed_family
+from prefbench.models.settings import Settings
+from prefbench.models.tuning import tuned_mean_spread
+from prefbench.observations import Observations
+
+EXPRESSIVE_FEATURES = (
+    "the features have as many dimensions as there are items, so they can express anything"
+)
+
+
+def fit_model(family: Family, data: Observations, settings: Settings) -> Model:
+    """Fit on all of `data`. The fit's own seed comes from `settings.seed` and the family's name."""
+    model_class = family.model_class()
+    settings = replace(
+        settings,
+        seed=derive_seed(settings.seed, "fit", family.name),
+        features=settings.features if family.uses_features else None,
+    )
+    _require_support(family, model_class, data, settings)
+    started = time.perf_counter()
+    with repeatable(settings.device):
+        if data.prompt is not None and settings.features is not None:
+            settings = replace(settings, mean_spread=tuned_mean_spread(data, settings))
+        model = model_class.fit(data, settings)
+    model.items, model.device = list(data.items.labels), settings.device
+    record = model.record
+    if settings.features is None:
+        model.groups = _unlinked_groups(data)
+    elif settings.features.shape[1] >= len(data.items) - 1 and data.prompt is None:
+        record.caveats.append(EXPRESSIVE_FEATURES)
+    if model.groups is not None:
+        record.caveats.append(
+            "some groups of items were never compared with each other; `predict` gives ½ across them"
+        )
+    record.family, record.seconds = family.name, time.perf_counter() - started
+    return model
+
+
+def _require_support(
+    family: Family, model_class: type[Model], data: Observations, settings: Settings
+) -> None:
+    if not len(data) or data.sizes.max() < 2:
+        raise UnsupportedError("No training user compared two items.")
+    if data.kind not in model_class.learns_from:
+        raise UnsupportedError(
+            f"{family.name} learns from {' or '.join(model_class.learns_from)}, "
+            f"and this data holds {data.kind}."
+        )
+    if settings.features is None and (settings.new_items or data.prompt is not None):
+        remedy = "Use --features llm." if family.uses_features else "It uses no item features."
+        raise UnsupportedError(f"{family.name} cannot score items that it has never seen. {remedy}")
+
+
+def _unlinked_groups(data: Observations) -> np.ndarray | None:
+    """Each item's group, if those that were compared with anything fall into several."""
+    n = len(data.items)
+    group, seen = np.arange(n), data.item_counts > 0
+    first, step = 0, 4096
+    # Usually the first few observations already link everything.
+    while first < len(data):
+        last = max(first + 1, np.searchsorted(data.offsets, data.offsets[first] + step) - 1)
+        bounds = data.offsets[first : last + 1]
+        member = group[data.item[bounds[0] : bounds[-1]]]
+        sizes = np.diff(bounds)
+        leader = np.repeat(member[(bounds[:-1] - bounds[0])[sizes > 0]], sizes[sizes > 0])
+        new = leader != member
+        links = coo_array((np.ones(new.sum(), bool), (leader[new], member[new])), shape=(n, n))
+        group = connected_components(links, directed=False)[1][group]
+        if np.ptp(group[seen]) == 0:
+            return None
+        first, step = last, min(4 * step, 1 << 22)
+    return group if (np.bincount(group) > 1).sum() > 1 else None
+
+
+def load_model(path: str | Path, own_families: Sequence[Family] = ()) -> Model:
+    """Read a saved model. A family from a user's file must be among `own_families`."""
+    path = Path(path)
+    header, arrays = archive.read(path)
+    try:
+        record, items = FitRecord(**header["record"]), list(header["items"])
+        groups = arrays.pop(archive.GROUPS, None)
+        model_class = _saved_family(path, record.family, own_families).model_class()
+        _check_arrays(arrays, model_class.axes, len(items))
+        if len(set(items)) != len(items) or not (groups is None or groups.shape == (len(items),)):
+            raise ValueError("its items are not listed once each")
+        model = model_class(**arrays)
+        model.items, model.groups, model.record = items, groups, record
+        model.check()
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError) as error:
+        raise archive.damaged(path, error) from error
+    return model
+
+
+def _saved_family(path: Path, name: str, own_families: Sequence[Family]) -> Family:
+    for family in (*own_families, KNOWN_PROBIT):
+        if family.name == name:
+            return family
+    try:
+        return installed_family(name)
+    except InputError as error:
+        raise InputError(
+            f"{path} holds a '{name}' model, which is not built in or installed. "
+            "Name the file that defines it, with --family FILE.py."
+        ) from error
+
+
+def _check_arrays(arrays: dict[str, np.ndarray], axes: dict[str, str], items: int) -> None:
+    lengths = {"n": items}
+    for name, letters in axes.items():
+        array = arrays[name]
+        expected = [lengths.setdefault(*axis) for axis in zip(letters, array.shape, strict=False)]
+        if array.ndim != len(letters) or list(array.shape) != expected:
+            raise ValueError(f"its {name} has the wrong shape")
+        if array.dtype.kind not in "fiub" or not np.isfinite(array).all():
+            raise ValueError(f"its {name} is not all finite numbers")
