@@ -1,5 +1,6 @@
 """The front door: check the input, run methods over it in pieces, and gather their answers."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from prefbench.aggregation.methods import FEEDBACK_ARC_METHODS, Answer, method_n
 from prefbench.aggregation.orders import order_by_score
 from prefbench.errors import InputError
 from prefbench.observations import Observations
+
+log = logging.getLogger("prefbench")
 
 # A batch is cut into pieces of about this many cells, which stay in the processor's cache.
 _PIECE_CELLS = 1 << 16
@@ -49,7 +52,10 @@ def aggregate(data: Observations | ArrayLike, method: str = "btl") -> Aggregate:
 
     `counts[i, j]` is how often item i beat item j.
     """
-    return aggregate_each(data, [method])[method]
+    result = aggregate_each(data, [method])[method]
+    if not result.converged.all():
+        log.warning("%s did not converge: the counts are too uneven. See `.converged`.", method)
+    return result
 
 
 def aggregate_each(data: Observations | ArrayLike, methods: Iterable[str]) -> dict[str, Aggregate]:
@@ -58,7 +64,15 @@ def aggregate_each(data: Observations | ArrayLike, methods: Iterable[str]) -> di
     if isinstance(data, Observations):
         require_feasible(methods, len(data.items))
         return aggregate_counts(count_pairs(data), methods, data.items.labels)
-    return aggregate_counts(data, methods)
+    if not hasattr(data, "columns"):
+        return aggregate_counts(data, methods)
+    labels = list(data.columns)
+    if list(getattr(data, "index", [])) != labels:
+        raise InputError(
+            "A DataFrame of counts needs the same items, in one order, as its index and columns. "
+            "For a table of ratings, ranks or pairs, pass prefbench.load(frame)."
+        )
+    return aggregate_counts(np.asarray(data), methods, labels)
 
 
 def require_feasible(methods: Iterable[str], items: int, matrices: int = 1) -> None:

@@ -3,12 +3,15 @@
 import numpy as np
 
 from prefbench.aggregation.graphs import SMALL, potentials, transposed
+from prefbench.limits import require_within
 from prefbench.numerics.logistic import log_win_probability, upset_probability
 
 MOST_STEPS = 500
 _TOLERANCE = 1e-7
 # Past this margin a probability needs the slower formula to keep its relative accuracy.
 _TAIL = 12.0
+# The ratio of largest to smallest count up to which each of the two solvers can be trusted.
+_SPREAD_OF_SMALL, _SPREAD_OF_LARGE = 1e20, 10**11
 _CACHED_CELLS = 1 << 15
 
 
@@ -19,6 +22,14 @@ def fit_bradley_terry(wins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     raises the likelihood, so there is no line search.
     """
     size, _, count = wins.shape
+    spread = wins.max(axis=(0, 1)) / np.where(wins > 0, wins, np.inf).min(axis=(0, 1))
+    if size > SMALL:
+        require_within(
+            spread.max(),
+            _SPREAD_OF_LARGE,
+            f"The largest count over the smallest, for Bradley-Terry on more than {SMALL} items",
+            "Rounding would swamp the rare pairs. Use ls.",
+        )
     losses = np.ascontiguousarray(transposed(wins))
     scores, converged = np.zeros((size, count)), np.zeros(count, bool)
     is_root = np.arange(size)[:, None] == 0
@@ -37,14 +48,14 @@ def fit_bradley_terry(wins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             break
         if done.any():
             active, wins, losses = (a.compress(~done, axis=-1) for a in (active, wins, losses))
-    return scores - scores.mean(axis=0), converged
+    return scores - scores.mean(axis=0), converged & (spread <= _SPREAD_OF_SMALL)
 
 
 def _derivatives(
     wins: np.ndarray, losses: np.ndarray, scores: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The log-likelihood's curvature in each pair's margin, and its slope in each score."""
-    curvature, slope = np.empty(wins.shape), np.empty(scores.shape)
+    """The log-likelihood's curvature and slope in each pair's margin."""
+    curvature, slope = np.empty(wins.shape), np.empty(wins.shape)
     has_tails = np.ptp(scores, axis=0).max() > _TAIL
     rows_at_once = max(1, _CACHED_CELLS // scores.size)
     for first in range(0, len(wins), rows_at_once):
@@ -56,6 +67,6 @@ def _derivatives(
             tail = np.abs(margin) > _TAIL
             win[tail] = np.exp(log_win_probability(margin[tail], np))
             lose[tail] = np.exp(log_win_probability(-margin[tail], np))
-        slope[rows] = (wins[rows] * lose - losses[rows] * win).sum(axis=1)
+        slope[rows] = wins[rows] * lose - losses[rows] * win
         curvature[rows] = (wins[rows] + losses[rows]) * win * lose
     return curvature, slope

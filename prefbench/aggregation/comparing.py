@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from prefbench.aggregation.aggregating import Aggregate
-from prefbench.aggregation.graphs import component_roots
+from prefbench.aggregation.graphs import first_ancestors
 from prefbench.aggregation.orders import inversions, tied_neighbours
 
 
@@ -25,4 +25,4 @@ def opposed_pairs(rank_lists: Sequence[np.ndarray]) -> np.ndarray:
 def linked_groups(counts: np.ndarray) -> int:
     """The number of groups of items between which no comparison was made."""
     won = counts > 0
-    return len(np.unique(component_roots((won | won.T)[..., None])))
+    return len(np.unique(first_ancestors((won | won.T)[..., None])))

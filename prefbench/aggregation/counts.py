@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from prefbench.aggregation.graphs import component_roots, set_diagonal, transposed
+from prefbench.aggregation.graphs import set_diagonal, strongly_connected, transposed
 from prefbench.limits import require_within
 
 # A matrix of this many items takes 200 MB, and a method holds several.
@@ -18,8 +18,9 @@ def require_dense(items: int) -> None:
         items,
         MOST_ITEMS,
         "Items to aggregate",
-        "Every method holds an items × items matrix. Keep fewer items with --min-ratings, or fit "
-        "btl's likelihood without that matrix: prefbench train DATA --model logit",
+        "Every method holds an items × items matrix. Keep fewer items (--min-ratings does so for "
+        "ratings and rankings), or fit btl's likelihood without that matrix: "
+        "prefbench train DATA --model logit --holdout 0",
     )
 
 
@@ -53,11 +54,11 @@ class Counts:
     @cached_property
     def wins_need_repair(self) -> np.ndarray:
         """Whether some item fails to beat another, even by way of others."""
-        return component_roots(self.wins > 0).max(axis=0) > 0
+        return ~strongly_connected(self.wins > 0)
 
     @cached_property
     def rates_need_repair(self) -> np.ndarray:
-        return component_roots(self.rates > 0).max(axis=0) > 0
+        return ~strongly_connected(self.rates > 0)
 
     @cached_property
     def repaired_seen_rates(self) -> np.ndarray:

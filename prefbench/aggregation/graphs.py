@@ -22,21 +22,33 @@ def set_diagonal(stack: np.ndarray, values: np.ndarray | float) -> np.ndarray:
     return stack
 
 
-def component_roots(edges: np.ndarray) -> np.ndarray:
-    """For each node, the lowest node of its strongly connected component. Shape (K, B)."""
+def first_ancestors(edges: np.ndarray) -> np.ndarray:
+    """For each node, the lowest node with a path to it. Shape (K, B).
+
+    Where edges go both ways, that is the root of the node's component.
+    """
     if len(edges) > SMALL:
-        return np.stack([_roots_of_one(graph) for graph in np.moveaxis(edges, -1, 0)], axis=-1)
+        return np.stack([_search(graph) for graph in np.moveaxis(edges, -1, 0)], axis=-1)
     reaches = set_diagonal(edges.copy(), True)
     for via in range(len(edges)):
         reaches |= reaches[:, via, None] & reaches[via]
-    return (reaches & transposed(reaches)).argmax(axis=0)
+    return reaches.argmax(axis=0)
 
 
-def _roots_of_one(edges: np.ndarray) -> np.ndarray:
-    from scipy.sparse import csgraph, csr_array
+def _search(edges: np.ndarray) -> np.ndarray:
+    # On a dense matrix this is far quicker than converting it for scipy's sparse search.
+    ancestor = np.full(len(edges), -1)
+    for root in range(len(edges)):
+        frontier = np.array([root])[ancestor[root : root + 1] < 0]
+        while len(frontier):
+            ancestor[frontier] = root
+            frontier = np.flatnonzero(edges[frontier].any(axis=0) & (ancestor < 0))
+    return ancestor
 
-    _, labels = csgraph.connected_components(csr_array(edges), connection="strong")
-    return np.unique(labels, return_index=True)[1][labels]
+
+def strongly_connected(edges: np.ndarray) -> np.ndarray:
+    """Whether node 0 reaches every node, and every node reaches it."""
+    return (first_ancestors(edges) + first_ancestors(transposed(edges))).max(axis=0) == 0
 
 
 def _eliminate(rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -70,22 +82,26 @@ def stationary(rates: np.ndarray) -> np.ndarray:
     return law
 
 
-def potentials(weights: np.ndarray, inflow: np.ndarray, is_root: np.ndarray) -> np.ndarray:
-    """The x with Σ_j weights_ij·(x_i − x_j) = inflow_i that is 0 at each component's root.
+def potentials(weights: np.ndarray, flows: np.ndarray, is_root: np.ndarray) -> np.ndarray:
+    """The x with Σ_j weights_ij·(x_i − x_j) = Σ_j flows_ij that is 0 at each component's root.
 
-    `weights` is symmetric with a zero diagonal, and `inflow` sums to 0 in each component.
+    `weights` is symmetric with a zero diagonal. `flows` is antisymmetric, and 0 off the edges.
     """
     if len(weights) > SMALL:
         degree = weights.sum(axis=1)
         grounded = set_diagonal(-weights, degree + is_root * np.where(degree > 0, degree, 1))
-        return solve_definite(grounded, inflow)
+        return solve_definite(grounded, flows.sum(axis=1))
     weights, leaving = _eliminate(weights)
-    inflow = inflow.copy()
+    # Flows are passed on edge by edge: in a node's total, a heavy pair would drown a light one.
+    flows = flows.copy()
     for node in range(len(weights) - 1, 0, -1):
-        inflow[:node] += weights[:node, node] * (inflow[node] / leaving[node])
-    x = np.zeros_like(inflow)
+        weights[node, :node] /= leaving[node]
+        passed = weights[node, :node, None] * flows[node, :node]
+        flows[:node, :node] += passed - transposed(passed)
+    x = np.zeros(leaving.shape)
     for node in range(1, len(weights)):
-        x[node] = (inflow[node] + (weights[node, :node] * x[:node]).sum(axis=0)) / leaving[node]
+        x[node] = flows[node, :node].sum(axis=0) / leaving[node]
+        x[node] += (weights[node, :node] * x[:node]).sum(axis=0)
     return x
 
 

@@ -60,11 +60,10 @@ def btl_on_rates(counts: Counts) -> Answer:
 
 def least_squares(counts: Counts) -> Answer:
     """HodgeRank (Jiang et al. 2011) on the log odds of seen pairs, with unit weights."""
-    roots = graphs.component_roots(counts.seen)
+    roots = graphs.first_ancestors(counts.seen)
     size, count = roots.shape
     is_root = roots == np.arange(size)[:, None]
-    inflow = np.log(counts.odds()).sum(axis=1)
-    scores = graphs.potentials(counts.seen.astype(float), inflow, is_root)
+    scores = graphs.potentials(counts.seen.astype(float), np.log(counts.odds()), is_root)
     component = roots * count + np.arange(count)
     totals, members = np.bincount(component.ravel(), scores.ravel()), np.bincount(component.ravel())
     return Answer(scores - totals[component] / members[component])

@@ -88,7 +88,8 @@ def command(
 
     title = f"{data}: {len(labels):,} items, {counts.sum():,.12g} comparisons"
     if len(chosen) == 1:
-        payload, sheets = _alone(chosen[0], results[chosen[0]], title, top)
+        met = counts.sum(axis=0) + counts.sum(axis=1)
+        payload, sheets = _alone(chosen[0], results[chosen[0]], met.tolist(), title, top)
     else:
         payload, sheets = _side_by_side(results, title, top, merge=form != "csv")
     emit(form, payload | {"notes": [*observations.notes, *notes]}, *sheets)
@@ -100,8 +101,9 @@ def _caveats(results: Results) -> list[str]:
     notes = []
     if repaired := [name for name, result in results.items() if result.repaired]:
         notes.append(
-            f"Some items never beat others, even indirectly, so {', '.join(repaired)} added 0.01 "
-            "to both sides of every pair. The scores of such items depend on that."
+            f"Not every item beats every other by some chain of wins, so {', '.join(repaired)} "
+            "added 0.01 to both sides of every pair. Unbeaten, winless and unseen items owe their "
+            "scores to that."
         )
     if unfinished := [name for name, result in results.items() if not result.converged]:
         notes.append(f"{', '.join(unfinished)} did not converge: the counts are too uneven.")
@@ -124,16 +126,19 @@ def _rank_cells(ranks: list[int], mark_ties: bool = True) -> list[str]:
     return [f"{rank}=" if mark_ties and holders[rank] > 1 else str(rank) for rank in ranks]
 
 
-def _alone(method: str, result: "Aggregate", title: str, top: int | None) -> Output:
+def _alone(
+    method: str, result: "Aggregate", met: list[float], title: str, top: int | None
+) -> Output:
     from prefbench.aggregation.comparing import ranks
 
-    header = ["item", "rank"]
-    columns = [list(result.labels), list(map(str, ranks(result)))]
+    header = ["item", "rank", "comparisons"]
+    columns = [list(result.labels), list(map(str, ranks(result))), [f"{n:.12g}" for n in met]]
     if result.scores is None:
         notes = [f"This order's cost is {result.cost:,.12g}. Other orders may cost the same."]
     else:
         header.append("score")
-        columns.append([f"{round(score, 12) + 0:.6g}" for score in result.scores])
+        decimals = 6 if abs(result.scores).max() > 0.1 else 9
+        columns.append([f"{score:z.{decimals}f}" for score in result.scores])
         notes = []
     rows = [[column[item] for column in columns] for item in result.order[:top]]
     sheet = Sheet(header, rows, f"{title}, by {method}", notes)

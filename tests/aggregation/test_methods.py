@@ -4,6 +4,7 @@ from itertools import combinations, permutations
 
 import choix
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -120,11 +121,26 @@ def test_btl_agrees_with_choix(size):
     np.testing.assert_allclose(aggregate(counts).scores, expected - expected.mean(), atol=1e-8)
 
 
-@pytest.mark.parametrize("wins", [1e6, 1e12, 1e40])
+@pytest.mark.parametrize("wins", [1e6, 1e12, 1e17])
 def test_btl_is_accurate_far_into_the_tail(wins):
     result = aggregate([[0, wins], [0, 0]], "btl")
     assert result.converged
     assert np.ptp(result.scores) == pytest.approx(np.log((wins + 0.01) / 0.01), abs=1e-9)
+
+
+def test_btl_does_not_depend_on_labels_when_counts_are_very_uneven():
+    counts = 10 ** np.random.default_rng(0).uniform(0, 15, (300, 5, 5))
+    counts *= random_counts(counts.shape, 0.4) > 0
+    forward, backward = aggregate(counts), aggregate(counts[:, ::-1, ::-1])
+    assert forward.converged.all()
+    np.testing.assert_allclose(forward.scores, backward.scores[:, ::-1], atol=1e-6)
+
+
+def test_btl_does_not_vouch_for_what_rounding_swamps(caplog):
+    assert not aggregate([[0, 1e30], [1, 0]]).converged
+    assert "did not converge" in caplog.text
+    with pytest.raises(InputError, match="Use ls"):
+        aggregate(1e12 * np.eye(40, k=1))
 
 
 def test_btl_says_when_it_stops_at_its_cap(monkeypatch):
@@ -185,6 +201,13 @@ def test_a_batch_equals_its_matrices_one_by_one(shape):
             assert together[name].repaired[index] == alone.repaired
             if alone.scores is not None:
                 np.testing.assert_allclose(together[name].scores[index], alone.scores, atol=1e-10)
+
+
+def test_a_data_frame_keeps_its_labels_and_must_line_up():
+    frame = pd.DataFrame([[0, 1], [3, 0]], index=["tea", "milk"], columns=["tea", "milk"])
+    assert aggregate(frame).ranking == ["milk", "tea"]
+    with pytest.raises(InputError, match="same items"):
+        aggregate(frame[["milk", "tea"]])
 
 
 def test_ties_run_through_neighbours_and_go_to_the_lower_index():

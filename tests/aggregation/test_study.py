@@ -98,6 +98,11 @@ def test_no_text_in_a_figure_overlaps_or_is_cut(size, sample_sizes):
         assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
 
 
+def test_many_items_run_without_fas_unless_it_is_named(cli_json):
+    rows = cli_json(*STUDY, *QUICK, "--phi", 1, "-k", 13, "--lambda", "1-13")["rows"]
+    assert {row["method"] for row in rows} == {name for name in METHODS if "fas" not in name}
+
+
 def test_the_terminal_gets_a_digest(cli):
     text = cli(*STUDY, *QUICK, "-k", 3, "-k", 4).stdout
     assert text.count("error at N = 100") == 3
