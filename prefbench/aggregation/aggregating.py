@@ -64,9 +64,9 @@ def aggregate_each(data: Observations | ArrayLike, methods: Iterable[str]) -> di
     if isinstance(data, Observations):
         require_feasible(methods, len(data.items))
         return aggregate_counts(count_pairs(data), methods, data.items.labels)
-    if not hasattr(data, "columns"):
+    labels = list(getattr(data, "columns", []))
+    if not labels:
         return aggregate_counts(data, methods)
-    labels = list(data.columns)
     if list(getattr(data, "index", [])) != labels:
         raise InputError(
             "A DataFrame of counts needs the same items, in one order, as its index and columns. "

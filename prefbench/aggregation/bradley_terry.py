@@ -31,11 +31,14 @@ def fit_bradley_terry(wins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             "Rounding would swamp the rare pairs. Use ls.",
         )
     losses = np.ascontiguousarray(transposed(wins))
-    scores, converged = np.zeros((size, count)), np.zeros(count, bool)
+    scores, converged = np.log(wins.sum(axis=1) / losses.sum(axis=1)), np.zeros(count, bool)
     is_root = np.arange(size)[:, None] == 0
     active = np.arange(count)
     for _ in range(MOST_STEPS):
-        step = potentials(*_derivatives(wins, losses, scores.take(active, axis=1)), is_root)
+        curvature, slope = _derivatives(wins, losses, scores.take(active, axis=1))
+        # The next step corrects this one, so it need not be exact.
+        step = potentials(curvature, slope, is_root, accuracy=1e-6)
+        del curvature, slope
         change = np.ptp(step, axis=0)
         if size > SMALL and change.max() > 4:
             # Along a chain of items the ends move far, but no compared pair's margin does.

@@ -82,7 +82,9 @@ def stationary(rates: np.ndarray) -> np.ndarray:
     return law
 
 
-def potentials(weights: np.ndarray, flows: np.ndarray, is_root: np.ndarray) -> np.ndarray:
+def potentials(
+    weights: np.ndarray, flows: np.ndarray, is_root: np.ndarray, accuracy: float = 1e-13
+) -> np.ndarray:
     """The x with Σ_j weights_ij·(x_i − x_j) = Σ_j flows_ij that is 0 at each component's root.
 
     `weights` is symmetric with a zero diagonal. `flows` is antisymmetric, and 0 off the edges.
@@ -90,7 +92,7 @@ def potentials(weights: np.ndarray, flows: np.ndarray, is_root: np.ndarray) -> n
     if len(weights) > SMALL:
         degree = weights.sum(axis=1)
         grounded = set_diagonal(-weights, degree + is_root * np.where(degree > 0, degree, 1))
-        return solve_definite(grounded, flows.sum(axis=1))
+        return _solve_definite(grounded, flows.sum(axis=1), accuracy)
     weights, leaving = _eliminate(weights)
     # Flows are passed on edge by edge: in a node's total, a heavy pair would drown a light one.
     flows = flows.copy()
@@ -109,14 +111,14 @@ def solve(matrices: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.linalg.solve(np.moveaxis(matrices, -1, 0), right.T[..., None])[..., 0].T
 
 
-def solve_definite(matrices: np.ndarray, right: np.ndarray) -> np.ndarray:
+def _solve_definite(matrices: np.ndarray, right: np.ndarray, accuracy: float) -> np.ndarray:
     """`solve` for positive definite matrices, which is quicker on a well-connected large graph."""
     if len(matrices) > _ITERATIVE and matrices.shape[-1] == 1:
         from scipy.sparse import diags_array, linalg
 
         matrix = matrices[..., 0]
         jacobi = diags_array(1 / matrix.diagonal())
-        x, unfinished = linalg.cg(matrix, right[:, 0], rtol=1e-13, maxiter=60, M=jacobi)
+        x, unfinished = linalg.cg(matrix, right[:, 0], rtol=accuracy, maxiter=60, M=jacobi)
         if not unfinished:
             return x[:, None]
     return solve(matrices, right)

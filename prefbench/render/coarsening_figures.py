@@ -92,11 +92,11 @@ def _draw(title: str, panels: Panels) -> Figure:
             bottom = height - _TOP - high - row * (high + _GAP_DOWN)
             axes = figure.add_axes((left / width, bottom / height, wide / width, high / height))
             styles |= _draw_lines(axes, rows)
-            axes.set_title(_fitted(name, wide), fontsize=9, y=1, pad=3)
+            axes.set_title(name, fontsize=_fitting_size(name, wide, 9), y=1, pad=3)
             axes.set_ylim(-0.03 * worst, 1.04 * worst)
             axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
             axes.tick_params(labelsize=8, labelleft=(row, column - 1) not in panels)
-        figure.suptitle(_fitted(title, 0.8 * width), y=1 - 0.1 / height, fontsize=11)
+        figure.suptitle(title, y=1 - 0.1 / height, fontsize=_fitting_size(title, width, 11))
         figure.supxlabel("Sample size N", y=(_LEGEND + 0.08) / height, fontsize=10)
         middle = (height - _TOP + _BOTTOM + _LEGEND) / 2 / height
         figure.supylabel("Normalised Kendall distance", x=0.1 / width, y=middle, fontsize=10)
@@ -105,9 +105,9 @@ def _draw(title: str, panels: Panels) -> Figure:
     return figure
 
 
-def _fitted(text: str, inches: float) -> str:
-    most = int(14 * inches)
-    return text if len(text) <= most else text[: most - 1] + "…"
+def _fitting_size(text: str, inches: float, largest: float) -> float:
+    """A font size, in points, at which a long θ or λ stays within its width."""
+    return min(largest, 72 * inches / (0.6 * len(text)))
 
 
 def _draw_lines(axes: Axes, rows: Rows) -> dict[str, dict[str, Any]]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from prefbench.aggregation import feedback_arcs
 from prefbench.aggregation.aggregating import require_feasible
 from prefbench.aggregation.coarsening import FULL_BREAKING, Coarsening, position_pairs
 from prefbench.aggregation.generators import Generator, Mallows, PlackettLuce
@@ -20,8 +21,9 @@ log = logging.getLogger("prefbench")
 
 SAMPLE_SIZES = (10, 20, 50, 100, 200, 300, 400, 600, 800, 1000, 1250, 1500, 1750, 2000)
 MOST_ITEMS = 50
-# Past this K the feedback-arc-set methods take hours, and run only if they are named.
-_FEEDBACK_ARC_ITEMS = 12
+# Past this many subsets for one setting (K = 12 in a default simulation), the feedback-arc-set
+# methods run only if they are named.
+_QUICK_SUBSETS = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,8 @@ class Design:
     def feasible_methods(self, block: Block, matrices: int) -> list[str]:
         """The methods to run on a setting of this many matrices."""
         methods = list(dict.fromkeys(self.methods or METHODS))
-        if not self.methods and block.size > _FEEDBACK_ARC_ITEMS:
+        quick = block.size <= feedback_arcs.MOST_ITEMS and matrices << block.size <= _QUICK_SUBSETS
+        if not self.methods and not quick:
             log.info("%s: fas, fas-r and fas-b are slow here, and run only if named.", block.title)
             methods = [name for name in methods if name not in FEEDBACK_ARC_METHODS]
         require_feasible(methods, block.size, matrices)

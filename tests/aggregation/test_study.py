@@ -99,7 +99,7 @@ def test_no_text_in_a_figure_overlaps_or_is_cut(size, sample_sizes):
 
 
 def test_many_items_run_without_fas_unless_it_is_named(cli_json):
-    rows = cli_json(*STUDY, *QUICK, "--phi", 1, "-k", 13, "--lambda", "1-13")["rows"]
+    rows = cli_json(*STUDY, *QUICK, "--phi", 1, "-k", 30, "--lambda", "1-30")["rows"]
     assert {row["method"] for row in rows} == {name for name in METHODS if "fas" not in name}
 
 
