@@ -14,6 +14,7 @@ GROUPED_PREFIX = "split-"
 UNVERIFIED = "unverified copy: no checksum confirms this data"
 PARTIAL = "partial copy: this is not all of the published data"
 STAND_IN = "generated stand-in: these accuracies are not real results"
+CAVEATS = (UNVERIFIED, PARTIAL, STAND_IN)
 _FEWEST_ITEMS = 6
 
 

@@ -1,9 +1,14 @@
 """Options that several commands share."""
 
+import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
+
+from prefbench.features import DEFAULT_EMBEDDER
+from prefbench.models.registry import FAMILIES
 
 Command = Callable[..., Any]
 
@@ -17,11 +22,128 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
     return decorate
 
 
+jobs_option = click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    help="Worker processes on this machine.  [default: one per core, up to 8]",
+)
 engine_options = together(
-    click.option(
-        "--jobs",
-        type=click.IntRange(min=1),
-        help="Worker processes on this machine.  [default: one per core]",
-    ),
+    jobs_option,
     click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
 )
+
+device_option = click.option(
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda"]),
+    default="auto",
+    show_default=True,
+    help="Where to compute.",
+)
+seed_option = click.option(
+    "--seed", type=int, default=0, show_default=True, help="Fixes the split, queries and fits."
+)
+family_option = click.option(
+    "--family", metavar="FILE.py", help="The file that defines the model, if it is your own."
+)
+
+fit_options = together(
+    click.option(
+        "--model",
+        "models",
+        metavar="NAME",
+        multiple=True,
+        shell_complete=lambda _, __, typed: [name for name in FAMILIES if name.startswith(typed)],
+        help=f"{', '.join(FAMILIES)}, or FILE.py. May be repeated.  [default: the first five]",
+    ),
+    click.option(
+        "--features",
+        metavar="CHOICE",
+        help="onehot, default, llm or a table's path.  [default: onehot; llm for reward data]",
+    ),
+    click.option(
+        "--embedder",
+        metavar="NAME",
+        default=DEFAULT_EMBEDDER,
+        show_default=True,
+        help="A sentence-transformers model's name or folder, for llm features.",
+    ),
+    click.option(
+        "--min-ratings", type=click.IntRange(min=0), help="Keep items with more ratings than this."
+    ),
+    click.option(
+        "--recipe",
+        type=click.Choice(["tuned", "paper"]),
+        default="tuned",
+        show_default=True,
+        help="Our optimiser settings and shrinkage, or the paper's.",
+    ),
+    click.option(
+        "--observe",
+        type=click.Choice(["order", "winner"]),
+        default="order",
+        show_default=True,
+        help="What best-of-three sees of a triple.",
+    ),
+    click.option(
+        "--split",
+        type=click.Choice(["users", "items"]),
+        default="users",
+        show_default=True,
+        help="Hold out users, or items as well.",
+    ),
+    click.option(
+        "--holdout",
+        type=click.FloatRange(0, 1, max_open=True),
+        default=0.1,
+        show_default=True,
+        help="The share held out for testing.",
+    ),
+    device_option,
+)
+
+
+def seeds_option(default: int) -> Callable[[Command], Command]:
+    text = "How many splits, each with its own queries and fits."
+    kind = click.IntRange(1, 1000)
+    return click.option("--seeds", type=kind, default=default, show_default=True, help=text)
+
+
+def queries_option(default: int) -> Callable[[Command], Command]:
+    kind, text = click.IntRange(min=1), "Queries per seed."
+    return click.option("--queries", type=kind, default=default, show_default=True, help=text)
+
+
+query_options = together(
+    click.option(
+        "--context",
+        type=click.IntRange(min=0),
+        default=4,
+        show_default=True,
+        help="How many items' order is given.",
+    ),
+    queries_option(100_000),
+)
+
+
+def complete_data(context: click.Context, _: click.Parameter, typed: str) -> list[Any]:
+    """Complete a data set's name or, if none fits, a path."""
+    from click.shell_completion import CompletionItem
+
+    from prefbench.sources import catalog, synthetic
+
+    names = [name for name in (*catalog.dataset_names(), *synthetic.NAMES) if name.startswith(typed)]
+    return names or [CompletionItem(typed, type="file")]
+
+
+def model_file_options(command: Command) -> Command:
+    """Add MODEL_FILE and --family, and pass the loaded model as the keyword `model`."""
+
+    @click.argument("model_file", type=click.Path(path_type=Path))
+    @family_option
+    @functools.wraps(command)
+    def loading(model_file: Path, family: str | None, device: str = "cpu", **keywords: Any) -> Any:
+        from prefbench.api import load_model
+
+        return command(model=load_model(model_file, family=family, device=device), **keywords)
+
+    return loading

@@ -3,14 +3,18 @@
 import json
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from prefbench import progress
-from prefbench.render.sheet import Sheet, as_csv, as_latex, as_markdown, as_text, printable
+from prefbench.errors import PrefbenchError
+from prefbench.render.sheet import Sheet, as_csv, as_latex, as_markdown, as_text, printable, sentence
+
+if TYPE_CHECKING:
+    from prefbench.models.base import Model
 
 _FORMS = {
     "text": lambda sheet: as_text(sheet, lambda cell: click.style(cell, bold=True)),
@@ -41,6 +45,11 @@ def emit(form: str, payload: dict[str, Any], *sheets: Sheet) -> None:
                 note(text)
 
 
+def caveats_of(model: "Model") -> list[str]:
+    """The model's caveats, as sentences."""
+    return [sentence(text) for text in model.caveats]
+
+
 def note(text: str) -> None:
     click.echo("\n".join(map(printable, text.split("\n"))), err=True)
 
@@ -68,3 +77,13 @@ def show_notes_and_progress() -> None:
     logger.setLevel(logging.INFO)
     if sys.stderr.isatty():
         progress.display = _progress_bar
+
+
+def say_what_was_read(rows: Iterable[dict[str, Any]]) -> None:
+    for text in dict.fromkeys(f"{row['data']}: {text}" for row in rows for text in row["notes"]):
+        note(text)
+
+
+def fail_if_any_failed(outcomes: Iterable[dict[str, Any]]) -> None:
+    if failed := [outcome for outcome in outcomes if outcome["status"] == "failed"]:
+        raise PrefbenchError(f"{len(failed)} of the results failed. {failed[0]['reason']}")

@@ -116,11 +116,11 @@ def draw_exam(
 
 
 def draw_new_item_exam(
-    data: Observations, new: np.ndarray, context: int, count: int, seed: int
+    data: Observations, new: np.ndarray, context: int, count: int, seed: int, *, longest: int
 ) -> Exam:
     """Queries whose pair is among the items in the mask `new`, and whose context is not."""
     known, unknown = data.without_items(new), data.without_items(~new)
-    eligible = (known.sizes >= context) & (unknown.sizes >= 2)
+    eligible = (known.sizes >= longest) & (unknown.sizes >= 2)
     if not eligible.any():
         raise UnsupportedError("No test user has two held-out items. Raise --holdout.")
     known, unknown = known.select(eligible), unknown.select(eligible)
@@ -128,8 +128,8 @@ def draw_new_item_exam(
     drawn = asked.observations(count)
     given = torch.empty((0, count), dtype=torch.long)
     if context:
-        told = Sampler(known, context, derive_seed(seed, "contexts"))
-        given = told.best_first(told.rows(drawn, context)[0])
+        told = Sampler(known, longest, derive_seed(seed, "contexts"))
+        given = told.best_first(told.rows(drawn, longest)[0][:context])
     return _exam_on(asked, asked.rows(drawn, 2)[0], given, unknown.unit[drawn.numpy()])
 
 

@@ -44,7 +44,7 @@ def is_model_file(path: Path) -> bool:
     return path.suffix == ".npz" or (start.startswith(b"PK") and start.endswith(_HEADER.encode()))
 
 
-def read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read(path: Path, *, header_only: bool = False) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     if not path.is_file():
         raise InputError(f"There is no model file {path}. `prefbench train --out` writes one.")
     try:
@@ -58,7 +58,8 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
                     f"{path} has format version {header['format_version']}, and this prefbench "
                     f"reads up to {FORMAT_VERSION}. Upgrade prefbench."
                 )
-            return header, {name: archive[name] for name in archive.files if name != _HEADER}
+            names = [] if header_only else [name for name in archive.files if name != _HEADER]
+            return header, {name: archive[name] for name in names}
     except InputError:
         raise
     except (OSError, EOFError, ValueError, KeyError, TypeError, RuntimeError) as error:

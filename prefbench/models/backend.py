@@ -20,7 +20,6 @@ Parameters = dict[str, Tensor]
 # A value, and its gradient, at a flat vector of all parameters.
 Evaluate = Callable[[Tensor], tuple[float, Tensor]]
 
-_MEMORY = 10
 _MOST_ITERATIONS = 2000
 
 
@@ -40,6 +39,8 @@ class Whole:
     batch: Any
     # Converged when the last few iterations together gain less than this.
     tolerance: float = 1e-7
+    # How many past steps to keep; each costs two copies of the parameters.
+    memory: int = 10
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def minimise(problem: Problem, evidence: Whole | Stream) -> Solution:
                 value, gradient = evaluate(point, evidence.batch)
                 return value.item(), gradient
 
-            flat, steps, converged = _quasi_newton(on_whole, flat, scale, evidence.tolerance)
+            flat, steps, converged = _quasi_newton(on_whole, flat, scale, evidence)
         else:
             probe = evidence.draw(evidence.probe_size)
 
@@ -129,11 +130,12 @@ def minimise(problem: Problem, evidence: Whole | Stream) -> Solution:
 
 
 def _quasi_newton(
-    evaluate: Evaluate, point: Tensor, scale: Tensor, tolerance: float
+    evaluate: Evaluate, point: Tensor, scale: Tensor, whole: Whole
 ) -> tuple[Tensor, int, bool]:
     """L-BFGS with backtracking. `scale` is a guess at the inverse Hessian's diagonal."""
+    tolerance = whole.tolerance
     value, gradient = evaluate(point)
-    history: deque[tuple[Tensor, Tensor, float]] = deque(maxlen=_MEMORY)
+    history: deque[tuple[Tensor, Tensor, float]] = deque(maxlen=whole.memory)
     recent = deque([value], maxlen=4)
     for step in range(_MOST_ITERATIONS):
         direction = _newton_direction(gradient, history, scale)

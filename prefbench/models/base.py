@@ -1,6 +1,5 @@
 """What every model can do. A family subclasses `Model` and writes `fit` and `probabilities`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +16,8 @@ from prefbench.models.backend import Solution, repeatable
 from prefbench.models.labels import Labels
 from prefbench.models.settings import Settings
 from prefbench.observations import Kind, Observations
+
+UNCONVERGED = "the fit did not converge"
 
 
 @dataclass
@@ -74,6 +75,18 @@ class Model:
     def check(self) -> None:
         """Raise ValueError if arrays from a file cannot be this family's."""
 
+    def with_features(self, features: np.ndarray) -> Self:
+        """The model of other items, numbered from 0, that are known by their features alone."""
+        arrays = dict(self.arrays)
+        for name in ("mean", "factor"):
+            if name in arrays:
+                arrays[name] = features @ arrays[f"{name}_weights"]
+        if "diagonal" in arrays:
+            arrays["diagonal"] = np.full(len(features), arrays["diagonal"].mean())
+        model = type(self)(**arrays)
+        model.items, model.record = list(range(len(features))), self.record
+        return model
+
     def solved_by(self, solution: Solution) -> Self:
         self.record.converged, self.record.steps = solution.converged, solution.steps
         return self
@@ -81,6 +94,13 @@ class Model:
     @property
     def converged(self) -> bool:
         return self.record.converged
+
+    @property
+    def caveats(self) -> list[str]:
+        """What must be said wherever this model's numbers appear."""
+        record = self.record
+        unconverged = [] if record.converged else [UNCONVERGED]
+        return [*record.origin.get("caveats", []), *unconverged, *record.caveats]
 
     @cached_property
     def labels(self) -> Labels:
@@ -97,11 +117,10 @@ class Model:
             raise PrefbenchError(f"{self.record.family} did not give one probability per query.")
         return answers.clip(0, 1)[place]
 
-    def predict(self, given: Sequence[Sequence[Any]] | Any, pairs: Any) -> np.ndarray:
-        """p[q] = P(pairs[q][0] beats pairs[q][1] | the order given[q], best first), by label."""
+    def coded(self, given: Any, pairs: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The arguments of `predict` as item codes, checked."""
         pair = self.labels.codes(pairs)
-        if pair.size == 0:
-            return np.empty(0)
+        pair = pair.reshape(0, 2) if pair.size == 0 else pair
         if pair.ndim != 2 or pair.shape[1] != 2:
             raise InputError(f"pairs must have shape (queries, 2), not {pair.shape}.")
         order = self.labels.codes([] if given is None else given)
@@ -111,7 +130,11 @@ class Model:
         limits.require_within(order.shape[1], limits.CONTEXT_ITEMS, "Given items", "Give fewer.")
         self.labels.require_distinct(order, "given order")
         self.labels.require_distinct(pair, "pair")
+        return order, pair
 
+    def predict(self, given: Any, pairs: Any) -> np.ndarray:
+        """p[q] = P(pairs[q][0] beats pairs[q][1] | the order given[q], best first), by label."""
+        order, pair = self.coded(given, pairs)
         # Each pair member's place in the order, counting from 1; 0 where it is not given.
         first, second = ((order == item[:, None]) @ np.arange(1, order.shape[1] + 1) for item in pair.T)
         stated = (first > 0) & (second > 0)

@@ -18,10 +18,12 @@ class Labels:
     def _by_text(self) -> dict[str, int]:
         return {str(label): code for code, label in enumerate(self.labels)}
 
-    def code(self, label: Any) -> int:
+    def find(self, label: Any, default: int) -> int:
         """A label's code. Its text does as well, since a command line has nothing else."""
-        code = self._codes.get(label, self._by_text.get(str(label)))
-        if code is not None:
+        return self._codes[label] if label in self._codes else self._by_text.get(str(label), default)
+
+    def code(self, label: Any) -> int:
+        if (code := self.find(label, -1)) >= 0:
             return code
         typed, folded = str(label).casefold(), {text.casefold(): text for text in self._by_text}
         close = difflib.get_close_matches(typed, folded, n=3)

@@ -36,8 +36,8 @@ _TURN = "\n\nAssistant:"
 
 
 def item_text(prompt: str, response: str) -> str:
-    """What is embedded. The response comes first, since an embedder cuts long text at its end."""
-    return f"{response}\n\nPrompt: {prompt}" if prompt else response
+    """What is embedded. The response comes last, since long text is cut at its start."""
+    return f"{prompt}\n\nResponse: {response}" if prompt else response
 
 
 def reward_roles(table: Table) -> dict[str, int] | None:

@@ -6,11 +6,17 @@ Every form shows users' text as text, whatever it means to the program that read
 import csv
 import io
 import re
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rich.cells import cell_len
 
+PAGE_WIDTH = 80
+_FOLD = textwrap.TextWrapper(
+    PAGE_WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+)
+_COMMAND = re.compile(r"`[^`]*`|prefbench \w+ \S+")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _LATEX = {
@@ -46,6 +52,10 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:].removesuffix('.')}."
+
+
 def as_text(sheet: Sheet, emphasise: Callable[[str], str] = str) -> str:
     """Aligned columns, with no cell wrapped or cut. A header may have several lines."""
     titles = [title.split("\n") for title in sheet.header]
@@ -64,11 +74,17 @@ def as_text(sheet: Sheet, emphasise: Callable[[str], str] = str) -> str:
         return "  ".join(cells).rstrip()
 
     rule = "  ".join("-" * width for width in widths)
-    lines = [printable(sheet.title), ""] if sheet.title else []
+    lines = [_wrapped(sheet.title), ""] if sheet.title else []
     lines += [*map(line, head), rule, *map(line, sheet.rows)]
     if sheet.notes:
-        lines += ["", *map(printable, sheet.notes)]
+        lines += ["", *map(_wrapped, sheet.notes)]
     return "\n".join(lines)
+
+
+def _wrapped(note: str) -> str:
+    """Fold a note to the page's width, keeping any command in it on one line."""
+    joined = _COMMAND.sub(lambda match: match[0].replace(" ", "\0"), printable(note))
+    return _FOLD.fill(joined).replace("\0", " ")
 
 
 def spreadsheet_text(cell: str) -> str:

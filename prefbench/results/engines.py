@@ -19,6 +19,10 @@ from prefbench.errors import InputError, PrefbenchError, explain, import_extra
 log = logging.getLogger("prefbench")
 
 _TRIES = 3
+# Each worker holds its own copy of the training data.
+_MOST_DEFAULT_JOBS = 8
+# Thread counts are set per process, so a Dask worker's threads take turns.
+_ONE_AT_A_TIME = threading.Lock()
 _KILLED = "Its worker was killed each time, most likely for lack of memory. Try fewer --jobs."
 
 
@@ -33,6 +37,8 @@ class Task:
 @dataclass(frozen=True)
 class Failure:
     reason: str
+    # One of the classes in `prefbench.errors`.
+    kind: type[PrefbenchError] = PrefbenchError
 
 
 class Shared:
@@ -56,7 +62,7 @@ def run_tasks(
     tasks: Sequence[Task], *, jobs: int | None = 1, scheduler: str | None = None
 ) -> Iterator[tuple[int, Any]]:
     """Yield each task's index, with its return value or a `Failure`, as it finishes."""
-    workers = min(jobs or core_count(), len(tasks))
+    workers = min(jobs or min(core_count(), _MOST_DEFAULT_JOBS), len(tasks))
     if scheduler and tasks:
         return _on_cluster(tasks, scheduler)
     if workers > 1:
@@ -71,7 +77,7 @@ def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
             return function(*loaded)
     except Exception as error:
         log.debug("A task failed.", exc_info=True)
-        return Failure(explain(error))
+        return Failure(explain(error), type(error) if isinstance(error, PrefbenchError) else PrefbenchError)
 
 
 def _follow_parent() -> None:
@@ -158,4 +164,5 @@ def _attempt_loaded(value: Any) -> Any:
 
 def _attempt_alone(function: Callable[..., Any], *arguments: Any) -> Any:
     failures = [value for value in arguments if isinstance(value, Failure)]
-    return failures[0] if failures else _attempt(function, *arguments)
+    with _ONE_AT_A_TIME:
+        return failures[0] if failures else _attempt(function, *arguments)

@@ -1,0 +1,198 @@
+"""Accuracy tables, and one seed's scores, as sheets."""
+
+from collections.abc import Iterable
+from string import ascii_lowercase
+
+from prefbench.render.sheet import Sheet, Strong, as_text, sentence
+from prefbench.results.store import Record
+
+_QUANTILES = ("0.25", "0.50", "0.75")
+_BEST = "* More accurate than every other fitted model, by a paired 95% interval over users."
+_PAPER = "paper: Cherapanamjeri et al. (2025), on their own splits and draws."
+
+
+class Footnotes:
+    """Gives each distinct remark a letter."""
+
+    def __init__(self) -> None:
+        self._letters: dict[str, str] = {}
+
+    def mark(self, text: str, remarks: Iterable[str]) -> str:
+        letters = [self._letter(remark) for remark in remarks]
+        return f"{text} {','.join(letters)}".rstrip()
+
+    def _letter(self, remark: str) -> str:
+        repeats, place = divmod(len(self._letters), len(ascii_lowercase))
+        return self._letters.setdefault(remark, ascii_lowercase[place] * (repeats + 1))
+
+    def notes(self) -> list[str]:
+        return [f"{letter}: {remark}" for remark, letter in self._letters.items()]
+
+
+def row_name(row: Record) -> str:
+    return row["data"] + (f" >{row['min_ratings']}" if row["min_ratings"] else "")
+
+
+def row_remarks(row: Record) -> list[str]:
+    remarks = [*row["caveats"], *row["method"]]
+    if (described := row["feature_description"]) and described["kind"] == "llm":
+        remarks.append(f"features: {described['text']}, embedded by {described['embedder']}")
+    return remarks
+
+
+def _heading(model: str) -> str:
+    return model.replace("best-of-", "best-of-\n").replace("probit-", "probit-\n").replace("matrix-", "matrix-\n")
+
+
+def _cell_texts(cell: Record, footnotes: Footnotes) -> tuple[list[str], str]:
+    """The three quantiles, and the marks that go with them."""
+    if cell["status"] != "ok":
+        status = "failed" if cell["status"] == "failed" else "n/a"
+        return ["", status, ""], footnotes.mark("", [cell["reason"]]).strip()
+    marks = footnotes.mark("", cell["caveats"]).strip() + "*" * cell["best"]
+    return [f"{value:.3f}" for value in cell["accuracy"]], marks
+
+
+def accuracy_sheet(table: Record, *, with_paper: bool, width: int | None = None) -> Sheet:
+    """The paper's layout; if that is wider than `width`, with the quantiles one above another."""
+    sheet = _accuracy_sheet(table, with_paper, stacked=False)
+    if width is None or max(map(len, as_text(sheet).splitlines())) <= width:
+        return sheet
+    return _accuracy_sheet(table, with_paper, stacked=True)
+
+
+def _accuracy_sheet(table: Record, with_paper: bool, *, stacked: bool) -> Sheet:
+    footnotes, models = Footnotes(), list(table["rows"][0]["cells"])
+    show_features = any(row["features"] != "onehot" for row in table["rows"])
+    lines: list[list[str]] = []
+    for row in table["rows"]:
+        row_marks = footnotes.mark("", row_remarks(row)).strip()
+        features = row["features"] if show_features else ""
+        cells = list(row["cells"].values())
+        ours = [_cell_texts(cell, footnotes) for cell in cells]
+        theirs = [[f"{x:.2f}" for x in cell["paper"] or ()] or [""] * 3 for cell in cells]
+        has_paper = with_paper and any(cell["paper"] for cell in cells)
+        if not stacked:
+            name = f"{row_name(row)} {row_marks}".rstrip()
+            lines.append([name, features, *(_marked(" ".join(q).strip(), m) for q, m in ours)])
+            lines += [["  paper", "", *(" ".join(q).strip() for q in theirs)]] * has_paper
+            continue
+        labels = [row_name(row), f"  {features} {row_marks}".replace("   ", "  "), ""]
+        if all(cell["status"] != "ok" for cell in cells):
+            lines.append([f"{labels[0]} {features}", "", *(_marked(q[1], m) for q, m in ours)])
+        else:
+            for k, quantile in enumerate(_QUANTILES):
+                texts = [_marked(q[k], m) if k == 1 else q[k] for q, m in ours]
+                lines.append([labels[k], quantile, *texts])
+        for k, quantile in enumerate(_QUANTILES if has_paper else ()):
+            lines.append(["  paper" * (k == 0), quantile, *(q[k] for q in theirs)])
+
+    options = table["options"]
+    name = f"Table {table['table']}. " if table["table"] else ""
+    title = f"{name}Accuracy quantiles (0.25, 0.50, 0.75) over {len(options['seeds'])} seeds"
+    title += _unusual(options)
+    notes = [_BEST] * any(cell.get("best") for row in table["rows"] for cell in row["cells"].values())
+    notes += footnotes.notes() + [_PAPER] * with_paper
+    header = ["data", "q" if stacked else "features", *(map(_heading, models) if stacked else models)]
+    if not (stacked or show_features):
+        return Sheet([header[0], *header[2:]], [[x[0], *x[2:]] for x in lines], title, notes)
+    return Sheet(header, lines, title, notes, label_columns=2)
+
+
+def _unusual(options: Record) -> str:
+    usual = {"recipe": "tuned", "observe": "order", "split": "users", "holdout": 0.1, "context": 4}
+    changed = {k: options[k] for k, v in usual.items() if options.get(k) not in (v, None)}
+    return "".join(f", {name} {value}" for name, value in changed.items())
+
+
+def _marked(text: str, marks: str) -> str:
+    """Marks go first, so that the digits of a column stay in line."""
+    cell = f"{marks} {text}".strip()
+    return Strong(cell) if marks.endswith("*") else cell
+
+
+def difference_text(cell: Record, measure: str) -> str:
+    if "versus_logit" not in cell:
+        return ""
+    difference = cell["versus_logit"][measure]
+    low, high = difference["interval"]
+    return f"{difference['difference']:+.4f} ±{(high - low) / 2:.4f}"
+
+
+def comparison_sheet(row: Record) -> Sheet:
+    """One row's log-losses, each model's paired difference from the logit, and what follows."""
+    footnotes = Footnotes()
+    scored = {model: cell for model, cell in row["cells"].items() if cell["status"] == "ok"}
+    lines = [
+        [
+            footnotes.mark(model, cell["caveats"]),
+            f"{cell['log_loss'][1]:.4f}",
+            difference_text(cell, "log_loss"),
+            difference_text(cell, "accuracy"),
+        ]
+        for model, cell in scored.items()
+    ]
+    title = f"{row_name(row)}, {row['features']}: paired differences, with 95% intervals over users"
+    notes = [*_verdict(scored), *map(sentence, row["caveats"]), *footnotes.notes()]
+    header = ["model", "median\nlog-loss", "log-loss\nless the logit's", "accuracy\nless the logit's"]
+    return Sheet(header, lines, title, notes)
+
+
+def _verdict(scored: dict[str, Record]) -> list[str]:
+    changes = {
+        model: cell["versus_logit"]["log_loss"]
+        for model, cell in scored.items()
+        if "versus_logit" in cell and model != "oracle"
+    }
+    if not changes:
+        return []
+    clear = [model for model in changes if changes[model]["interval"][1] < 0]
+    if not clear:
+        return ["No model here clearly beats the logit's log-loss, so the logit will do."]
+    best = min(clear, key=lambda model: changes[model]["difference"])
+    gain = f"{best} has the lowest log-loss, {-changes[best]['difference']:.4f} below the logit's"
+    return [gain + ("." if scored[best]["best_log_loss"] else "; its lead over some others is unclear.")]
+
+
+def long_sheet(table: Record, *, with_paper: bool) -> Sheet:
+    """One line per cell, for programs and spreadsheets."""
+    measures = ["accuracy", "log_loss"] + ["paper"] * with_paper
+    header = ["data", "min_ratings", "features", "official", "context", "model", "status"]
+    header += [f"{measure}_q{quantile}" for measure in measures for quantile in (25, 50, 75)]
+    lines = []
+    for row in table["rows"]:
+        for model, cell in row["cells"].items():
+            values = [row[name] for name in header[:5]] + [model, cell["status"]]
+            values += [x and round(x, 6) for name in measures for x in cell[name] or [None] * 3]
+            remarks = [*row_remarks(row), *cell.get("caveats", [cell.get("reason")])]
+            values += [cell.get("best"), cell["converged"], "; ".join(remarks)]
+            lines.append(["" if value is None else str(value) for value in values])
+    return Sheet([*header, "best", "converged", "remarks"], lines)
+
+
+def evaluation_sheet(evaluation: Record) -> Sheet:
+    footnotes, results, lines = Footnotes(), evaluation["results"], []
+    for result in results:
+        name = result["model"] + " (shuffled)" * result["features"].endswith("-shuffled")
+        if result["status"] != "ok":
+            lines.append([footnotes.mark(name, [result["reason"]]), result["status"], "", "", "", ""])
+            continue
+        unmatched = result["unmatched_share"]
+        lines.append(
+            [
+                footnotes.mark(name, row_remarks(result)),
+                f"{result['accuracy']:.4f}",
+                "{:.3f}-{:.3f}".format(*result["accuracy_interval"]),
+                f"{result['log_loss']:.4f}",
+                f"{result['brier']:.4f}",
+                "" if unmatched is None else f"{unmatched:.1%}",
+            ]
+        )
+    first = next(result for result in results if result["status"] == "ok")
+    title = (
+        f"{row_name(first)}, {first['features']}: {first['queries']:,} queries to "
+        f"{first['test_users']:,} test users, context {first['context']}, "
+        f"{first['tied_share']:.0%} tied{_unusual(evaluation['options'] | {'context': None})}"
+    )
+    header = ["model", "accuracy", "95%\ninterval", "log-\nloss", "Brier", "no\nmatch"]
+    return Sheet(header, lines, title, footnotes.notes())

@@ -1,0 +1,122 @@
+"""Put a model's test users' queries to it, and record how it did."""
+
+import platform
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import prefbench
+from prefbench.contexts.queries import (
+    Exam,
+    draw_exam,
+    draw_new_item_exam,
+    eligible_weights,
+    fitting_context,
+)
+from prefbench.contexts.seeds import derive_seed
+from prefbench.contexts.splits import fold_count, user_count
+from prefbench.errors import UnsupportedError
+from prefbench.features import Features
+from prefbench.models.base import UNCONVERGED, Model
+from prefbench.models.counting import CountingModel
+from prefbench.models.training import fit_model
+from prefbench.observations import ORDERED_KINDS, Observations
+from prefbench.results.cells import Cell, Plan
+from prefbench.results.fitting import Fold, fold_of, stored_model, usable_items
+from prefbench.results.store import Record
+from prefbench.scores import score
+
+_FEW_TEST_USERS = 30
+
+
+def score_cell(
+    data: Observations, features: Features | None, cell: Cell, model_path: Path | None
+) -> Record:
+    whole = usable_items(data, features)[0]
+    count = fold_count(whole, cell.plan.holdout)
+
+    def fitted() -> Iterable[tuple[Model, Fold]]:
+        for number in range(count):
+            fold = fold_of(data, features, cell, number)
+            if len(fold.test):
+                model = stored_model(cell, model_path if number == 0 else None)
+                yield model or fit_model(cell.family, fold.train, fold.settings), fold
+
+    record = examine(fitted(), cell.plan, cell.seed, cross_validated=count > 1)
+    used = features.description if features and cell.family.uses_features else None
+    return record | {"features": used, "notes": list(data.notes)}
+
+
+def examine(
+    fitted: Iterable[tuple[Model, Fold]], plan: Plan, seed: int, *, cross_validated: bool = False
+) -> Record:
+    """Score each model on its fold's test users, and pool the answers."""
+    started, models, users = time.perf_counter(), [], 0
+    answered: dict[int, list[list[np.ndarray]]] = {}
+    for number, (model, fold) in enumerate(fitted):
+        longest = fitting_context(fold.whole, max(plan.contexts))
+        weights = eligible_weights(fold.test, longest)
+        if not weights.any():
+            continue
+        share = weights.sum() / eligible_weights(fold.whole, longest).sum() if cross_validated else 1
+        count, exam_seed = max(1, round(plan.queries * share)), derive_seed(seed, number)
+        for context in sorted({min(wanted, longest) for wanted in plan.contexts}):
+            exam = _exam(fold, context, longest, count, exam_seed)
+            # Counted strangers are numbered within their fold.
+            user = exam.user + users * (fold.test.weight is not None and fold.test.person is None)
+            answered.setdefault(context, []).append([*_answers(model, exam), exam.outcome, user])
+        users += user_count(fold.test.select(weights > 0))
+        models.append(model.record)
+    if not models:
+        raise UnsupportedError("No test user has enough items for a query. Try a lower --context.")
+
+    converged = all(record.converged for record in models)
+    caveats = [UNCONVERGED] * (not converged) + [text for m in models for text in m.caveats]
+    if users < _FEW_TEST_USERS:
+        caveats.append(f"fewer than {_FEW_TEST_USERS} test users: the intervals are rough")
+    return {
+        "status": "ok",
+        "scores": [_scores(context, parts) for context, parts in answered.items()],
+        "context_unit": "items" if fold.whole.kind in ORDERED_KINDS else "observations",
+        "test_users": users,
+        "folds": len(models),
+        "converged": converged,
+        "caveats": list(dict.fromkeys(caveats)),
+        "tuned": models[0].tuned,
+        "fit_seconds": sum(record.seconds for record in models),
+        "seconds": time.perf_counter() - started,
+        "device": plan.device,
+        "versions": {
+            "prefbench": prefbench.__version__,
+            "python": platform.python_version(),
+            "numpy": np.__version__,
+            "torch": str(torch.__version__),
+        },
+    }
+
+
+def _exam(fold: Fold, context: int, longest: int, count: int, seed: int) -> Exam:
+    if fold.new_items is not None:
+        return draw_new_item_exam(fold.test, fold.new_items, context, count, seed, longest=longest)
+    return draw_exam(fold.test, context, count, seed, longest=longest)
+
+
+def _answers(model: Model, exam: Exam) -> tuple[np.ndarray, np.ndarray]:
+    """Probabilities, and for a counting model whether each query matched nobody."""
+    if isinstance(model, CountingModel):
+        wins, matches = model.count(exam.queries)
+        return model.smoothed(wins, matches), matches == 0
+    return model.answer(exam.queries), np.empty(0)
+
+
+def _scores(context: int, parts: Sequence[list[np.ndarray]]) -> Record:
+    probability, unmatched, outcome, user = map(np.concatenate, zip(*parts, strict=True))
+    return asdict(score(probability, outcome, user)) | {
+        "context": context,
+        "queries": len(outcome),
+        "unmatched_share": float(unmatched.mean()) if len(unmatched) else None,
+    }

@@ -1,0 +1,57 @@
+"""Stored results and models, each in a file of its own under its key."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+from prefbench.disk import home, json_digest, write_text
+from prefbench.errors import InputError
+
+FORMAT_VERSION = 1
+Record = dict[str, Any]
+
+log = logging.getLogger("prefbench")
+
+
+def results_folder() -> Path:
+    return home() / "results"
+
+
+def models_folder() -> Path:
+    return home() / "models"
+
+
+def result_path(key: str) -> Path:
+    return results_folder() / f"{key}.json"
+
+
+def model_path(family: str, fit_key: str) -> Path:
+    return models_folder() / f"{family}-{fit_key}.npz"
+
+
+def write_result(key: str, record: Record) -> None:
+    checksum = json_digest([key, record])
+    document = {"format_version": FORMAT_VERSION, "checksum": checksum, "record": record}
+    write_text(result_path(key), json.dumps(document, allow_nan=False))
+
+
+def read_result(path: Path) -> Record | None:
+    """The stored record, or None if there is none that can be trusted."""
+    try:
+        document = json.loads(path.read_bytes())
+        version, record = int(document["format_version"]), document.get("record")
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError, KeyError, TypeError):
+        version, record = FORMAT_VERSION, None
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this prefbench reads up to "
+            f"{FORMAT_VERSION}. Upgrade prefbench, or set PREFBENCH_HOME to another folder."
+        )
+    if record is None or document.get("checksum") != json_digest([path.stem, record]):
+        log.warning("%s is damaged or was edited, so it is not used.", path)
+        return None
+    sound: Record = record
+    return sound
