@@ -21,6 +21,8 @@ Parameters = dict[str, Tensor]
 Evaluate = Callable[[Tensor], tuple[float, Tensor]]
 
 _MOST_ITERATIONS = 2000
+_DOUBLINGS = 3
+_RATE_DECAY = 0.6
 
 
 @dataclass(frozen=True)
@@ -45,18 +47,20 @@ class Whole:
 
 @dataclass(frozen=True)
 class Stream:
-    """Evidence drawn afresh for each step: solved by Adam, in windows of doubling length."""
+    """Evidence drawn afresh for each step: solved by Adam.
+
+    The planned steps are doubled, a few times at most, while their last half still gains more
+    than `tolerance` on a fixed probe.
+    """
 
     draw: Callable[[int], Any]
     batch_size: int
+    steps: int
     rate: float
-    # Converged when a window gains less than this over the one before, on a fixed probe.
     tolerance: float
-    first_window: int = 16
-    most_windows: int = 8
-    probe_size: int = 1 << 15
-    # A published recipe's step count: taken in full, at a constant rate, with no averaging.
-    fixed_steps: int | None = None
+    probe_size: int
+    # Follow a published recipe to the letter: no more steps, no decay and no averaging.
+    published: bool = False
 
 
 @dataclass(frozen=True)
@@ -186,17 +190,15 @@ def _adam(
     point: Tensor,
     stream: Stream,
 ) -> tuple[Tensor, int, bool]:
-    """Adam (Kingma and Ba 2015). Each window's iterates are averaged, which cancels their noise."""
-    if fixed := stream.fixed_steps:
-        windows = [(fixed - fixed // 4, stream.rate), (fixed // 4, stream.rate)]
-        memory, long_memory = 0.9, 0.999
-    else:
-        doublings = [max(0, window - 1) for window in range(stream.most_windows)]
-        windows = [(stream.first_window << d, stream.rate * DECAY**d) for d in doublings]
-        memory, long_memory = B1, B2
+    """Adam (Kingma and Ba 2015). Iterates are averaged after a warm-up, which cancels noise."""
+    memory, long_memory = (0.9, 0.999) if stream.published else (0.8, 0.98)
+    quarter = max(1, stream.steps // 4)
+    windows = [quarter] + [quarter << k for k in range(2 if stream.published else 2 + _DOUBLINGS)]
     momentum, energy = torch.zeros_like(point), torch.zeros_like(point)
     step, previous, converged = 0, math.inf, False
-    for length, rate in windows:
+    totals: deque[tuple[Tensor, int]] = deque(maxlen=2)
+    for number, length in enumerate(windows):
+        rate = stream.rate * (1 if stream.published else _RATE_DECAY**number)
         total = torch.zeros_like(point)
         for _ in range(length):
             step += 1
@@ -206,11 +208,15 @@ def _adam(
             spread = (energy / (1 - long_memory**step)).add_(1e-24).sqrt_()
             point.addcdiv_(momentum, spread, value=-rate / (1 - memory**step))
             total += point
-        estimate = point if fixed else total / length
+        if number == 0:
+            continue
+        totals.append((total, length))
+        average = sum(part for part, _ in totals) / sum(count for _, count in totals)
+        estimate = point if stream.published else torch.as_tensor(average)
         value = probe_at(estimate)
         if DEBUG: print(step, round(value,5), end=" | ")
         converged, previous = abs(previous - value) < stream.tolerance, value
         if converged:
             break
     return estimate, step, converged
-DECAY=0.7;B1=0.8;B2=0.98;DEBUG=False
+DEBUG=False

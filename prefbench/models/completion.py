@@ -123,7 +123,7 @@ def factorise(data: Observations, settings: Settings) -> tuple[Tensor, Tensor, S
     def draw(count: int) -> Tensor:
         return torch.randint(total, (count,), generator=generator, device=device)
 
-    published = Stream(draw, 10_240, rate=0.01, tolerance=1e-2, fixed_steps=1000)
+    published = Stream(draw, 10_240, 1000, 0.01, tolerance=1e-2, probe_size=1 << 15, published=True)
     solution = minimise(Problem(start, objective, curvature), Whole(None, TOL, memory=3) if tuned else published)
     fitted = solution.parameters
     user_bias = fitted["user_bias"] + ratings.centre / ratings.scale

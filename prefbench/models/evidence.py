@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,6 +15,9 @@ from prefbench.models.settings import Settings
 from prefbench.observations import Observations
 
 _MOST_COUNTED = 12_000_000
+_MOST_SAMPLES = 30_000_000
+_TOLERANCE = 2e-3
+_PROBE = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -28,9 +32,12 @@ class Tuples:
 
 
 def tuple_evidence(
-    sources: Mapping[int, Observations], settings: Settings, most_distinct: int
+    sources: Mapping[int, Observations], settings: Settings, most_distinct: int, per_item: int
 ) -> Whole | Stream:
-    """Batches that hold one `Tuples` of each size in `sources`, from that size's data."""
+    """Batches that hold one `Tuples` of each size in `sources`, from that size's data.
+
+    `per_item` is the number of parameters that each item has.
+    """
     largest, device = max(sources), settings.device
     n, total = len(sources[largest].items), tuple_total(sources[largest], largest)
     affordable = total <= max(_MOST_COUNTED, len(sources[largest]))
@@ -47,10 +54,24 @@ def tuple_evidence(
         return [Tuples(sampler.orders(count, size)) for size, sampler in samplers.items()]
 
     if settings.recipe == "paper":
-        return Stream(draw, 1024, rate=3e-4, tolerance=1e-3, fixed_steps=9000)
-    batch = min(max(BMIN, BN * n), 1 << 17)
-    return Stream(draw, batch, rate=RATE, tolerance=TOL, first_window=FW, probe_size=max(1 << 15, 2 * batch))
-BMIN=8192;BN=24;RATE=0.05;TOL=1e-3;FW=16
+        return Stream(draw, 1024, 9000, 3e-4, _TOLERANCE, _PROBE, published=True)
+    # Sampling noise costs about (free parameters) / (2 · samples) of log-likelihood; and far more
+    # samples than the data has pairs would tell nothing new.
+    data = sources[largest]
+    free = busy_items(data, settings) * per_item
+    worthwhile = 4 * float(np.square(data.sizes, dtype=float).sum())
+    samples = np.clip(min(SPP * free, worthwhile), 1 << 19, _MOST_SAMPLES)
+    steps = round(STEPS * (samples / 1e6) ** 0.3)
+    return Stream(draw, int(samples / steps), steps, RATE, _TOLERANCE, _PROBE)
+RATE=0.05;SPP=1500;STEPS=96
+
+
+def busy_items(data: Observations, settings: Settings) -> float:
+    """How many equally popular items the data is like, or the number of features if fewer."""
+    busy = 1 / float(np.square(data.item_counts / len(data.item)).sum())
+    if settings.features is None or settings.new_items:
+        return busy
+    return min(busy, settings.features.shape[1])
 
 
 def precision_for(evidence: Whole | Stream) -> torch.dtype:

@@ -20,6 +20,8 @@ from prefbench.observations import Observations
 # Scores per unit of probit mean that give nearly the same pair probabilities.
 LOGIT_SCALE = 1.65 / math.sqrt(2)
 _MOST_DISTINCT_PAIRS = 1 << 21
+# Pairs are cheap, so the baseline is given the samples of a far larger model.
+_PARAMETER_WORTH = 8
 
 
 class _LogWin(torch.autograd.Function):
@@ -38,10 +40,10 @@ class Logit(Model):
 
     @classmethod
     def fit(cls, data: Observations, settings: Settings) -> Self:
-        evidence = tuple_evidence({2: data}, settings, _MOST_DISTINCT_PAIRS)
+        evidence = tuple_evidence({2: data}, settings, _MOST_DISTINCT_PAIRS, _PARAMETER_WORTH)
         item_map = ItemMap(data, settings, precision_for(evidence))
         spread = LOGIT_SCALE * (settings.mean_spread or priors.mean_spread(data))
-        ridge = 1 / (item_map.prior_share * spread**2 * priors.effective_tuples(data, 2))
+        ridge = 1 / (item_map.prior_share * spread**2 * priors.effective_draws(data, priors.DrawShape(2, 2)))
         ridge *= settings.recipe == "tuned"
 
         def objective(parameters: Parameters, batch: list[Tuples]) -> Tensor:

@@ -5,6 +5,7 @@ tuples that the data is worth. docs/models.md writes the objective out.
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,22 +16,38 @@ _SPREAD_RANGE = (0.25, 4.0)
 _SPREAD_SAMPLE_ROWS = 200_000
 
 
-def _lengths(data: Observations) -> np.ndarray:
-    """A choice says no more, however many items lost, than a short order does."""
-    return np.minimum(data.sizes, 3) if data.kind == "choices" else data.sizes
+@dataclass(frozen=True)
+class DrawShape:
+    """What one training draw holds: up to `size` items from each of `statements` observations."""
+
+    size: int
+    # Shorter observations are never drawn.
+    least: int
+    statements: float = 1
+    # How many observations a person has, where a draw takes several.
+    per_person: float = 1
 
 
-def effective_tuples(data: Observations, size: int) -> float:
-    """How many independent orders of `size` items would say as much about the means.
+def _sizes(data: Observations, shape: DrawShape) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each possible size of an observation, how many have it and can be drawn, and a draw's size."""
+    counts = np.bincount(data.sizes, data.weight)
+    counts[: shape.least] = 0
+    sizes = np.maximum(np.arange(len(counts)), 2.0)
+    return sizes, counts, np.minimum(sizes, shape.size)
 
-    An order of m items holds about m(m − 1)/(m + 1) units of Fisher information.
-    """
 
-    def information(m: np.ndarray | int) -> np.ndarray | float:
-        return m * (m - 1) / (m + 1)
+def _efficiency(data: Observations, sizes: np.ndarray) -> np.ndarray:
+    """The share of a utility's Fisher information on its mean that an order of this size keeps."""
+    # A choice says no more, however many items lost, than a short order does.
+    ordered = np.minimum(sizes, 3) if data.kind == "choices" else sizes
+    return (ordered - 1) / (ordered + 1) * ordered / sizes
 
-    counts = np.bincount(_lengths(data), data.weight)[size:]
-    return float(counts @ information(np.arange(size, size + len(counts)))) / information(size)
+
+def effective_draws(data: Observations, shape: DrawShape) -> float:
+    """How many independent draws would say as much about the means as the data does."""
+    sizes, counts, drawn = _sizes(data, shape)
+    in_draw = np.average(drawn * _efficiency(data, drawn), weights=counts * sizes)
+    return float(counts @ (sizes * _efficiency(data, sizes)) / (in_draw * shape.statements))
 
 
 def win_rates(data: Observations) -> np.ndarray:
@@ -64,22 +81,22 @@ def mean_spread(data: Observations) -> float:
     return float(np.clip(math.sqrt(share / (1 - share)), *_SPREAD_RANGE))
 
 
-def factor_noise(data: Observations, size: int) -> np.ndarray:
+def factor_noise(data: Observations, shape: DrawShape) -> np.ndarray:
     """For each item, how hard sampling noise alone pulls its row of the factor away from 0.
 
     This is the edge of the noise's spectrum: twice the length of a row of the gradient in Σ when
     items are independent. A ridge of this strength keeps only factors that stand out from it.
     """
-    m = np.arange(data.sizes.max() + 1.0)
-    drawn = m >= size
-    # The variance of one person's score for an entry of Σ, which averages over third items.
-    variance = 0.038 + 0.114 / np.maximum(m - size + 1, 1)
-    by_length = drawn * (size * (size - 1)) ** 2 * variance / np.maximum(m - 1, 1)
-    by_observation = by_length[data.sizes] * (1 if data.weight is None else data.weight)
-    rows_drawn = np.bincount(data.sizes, data.weight) @ (m * drawn)
+    sizes, counts, drawn = _sizes(data, shape)
+    # The information on an entry of Σ is 0.15 in a triple and tends to 1 in a long order.
+    in_draw, in_all = (_efficiency(data, m) ** 2.7 for m in (drawn, sizes))
+    rows = drawn * shape.statements
+    by_size = (rows * (rows - 1) * in_draw) ** 2 / in_all / (sizes * shape.per_person - 1)
+    by_observation = (by_size * (counts > 0))[data.sizes]
+    by_observation *= 1 if data.weight is None else data.weight
     total, done = np.zeros(len(data.items)), 0
     for bounds, rows in chunks(data.offsets):
         weights = np.repeat(by_observation[done : done + len(bounds) - 1], np.diff(bounds))
         total += np.bincount(data.item[rows], weights, len(total))
         done += len(bounds) - 1
-    return 2 * np.sqrt(total) / rows_drawn
+    return 2 * np.sqrt(total) / (counts @ sizes)

@@ -88,7 +88,8 @@ class Probit(Model):
         if not len(mean):
             return utilities.mean.cpu().numpy()
         # By Stein's lemma, each utility moves by its covariance with the stated differences.
-        pull = orthant.pull(mean, covariance)[:, 0].cpu().numpy()
+        fit = orthant.propagate(mean, covariance, len(mean), 3 * orthant.sweeps_for(len(mean)))
+        pull = fit.pull[:, 0].cpu().numpy()
         slots = context.slots()[:, 0]
         winners, losers = (slots[side] for side in comparisons(*context.given.shape[1:], True))
         on_items = np.zeros(len(self.items))

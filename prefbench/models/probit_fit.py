@@ -1,10 +1,8 @@
 """Probits fitted by maximum likelihood, from pairs or from triples."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -27,7 +25,9 @@ _RANK = 16
 _MOST_FULL_RANK = 5000
 _MOST_DISTINCT = 30_000
 _LOG_VARIANCE_SPREAD = 0.5
-KAPPA={2:2.,3:.8};S0=.3
+# The ridge on the factor, in multiples of the noise's edge. Pairs barely speak of Σ, and would
+# bend it to mend any misfit of the means, so they must speak far louder to be heard.
+_SHRINKAGE = {2: 8.0, 3: 1.0}
 
 
 def log_likelihood(utilities: Utilities, items: Tensor, *, winner_only: bool = False) -> Tensor:
@@ -53,23 +53,23 @@ class ProbitParameters:
     """A probit's free parameters, and the penalty that shrinks it toward μ = 0 and Σ = I."""
 
     def __init__(
-        self, data: Observations, settings: Settings, dtype: torch.dtype, size: int
+        self, data: Observations, settings: Settings, dtype: torch.dtype, shape: priors.DrawShape
     ) -> None:
         self.settings, self.map = settings, ItemMap(data, settings, dtype)
         self.penalised = settings.recipe == "tuned" and not settings.unanchored
-        worth = priors.effective_tuples(data, size)
+        worth = priors.effective_draws(data, shape)
         spread = settings.mean_spread or priors.mean_spread(data)
         self.mean_ridge = 1 / (self.map.prior_share * spread**2 * worth)
         self.variance_ridge = 1 / (_LOG_VARIANCE_SPREAD**2 * worth)
-        noise = priors.factor_noise(data, size)
+        noise = priors.factor_noise(data, shape)
         self.factor_ridge = self.map.ridge(self.map.tensor(noise.clip(min=noise.max() * 1e-3)))
 
-    def start(self) -> Parameters:
+    def start(self, most_rank: int = _RANK) -> Parameters:
         n, rows, seed = len(self.map.usage), len(self.mean_ridge), self.settings.seed
-        rank = min(rows, _RANK) if rows > _FULL_RANK_UP_TO else rows
+        rank = most_rank if rows > _FULL_RANK_UP_TO else rows
         mean = torch.zeros_like(self.mean_ridge)
         # With features alone, items cannot be told apart by their noise.
-        log_diagonal = mean.new_zeros(n if self.map.basis is None else 1)
+        log_diagonal = mean.new_zeros(n if self.map.has_own_rows else 1)
         if self.settings.recipe == "paper" and self.map.basis is None:
             if n > _MOST_FULL_RANK:
                 raise UnsupportedError(
@@ -77,7 +77,7 @@ class ProbitParameters:
                     "Use --recipe tuned."
                 )
             return {"mean": mean, "cholesky": torch.eye(n).to(mean)}
-        size = 3.0 if self.settings.unanchored else S0
+        size = 3.0 if self.settings.unanchored else 0.3
         factor = normal_start(derive_seed(seed, "start"), rows, rank).to(mean)
         factor *= size * (self.map.prior_share * (self.map.row_usage > 0) / rank).sqrt()[:, None]
         return {"mean": mean, "factor": factor, "log_diagonal": log_diagonal}
@@ -118,7 +118,7 @@ class ProbitParameters:
         curvature = {"mean": usage + self.mean_ridge}
         if "factor" in start:
             curvature["factor"] = (0.2 * usage + shrinkage * self.factor_ridge)[:, None]
-            own = self.map.usage if self.map.basis is None else 1
+            own = self.map.usage if self.map.has_own_rows else 1
             curvature["log_diagonal"] = torch.as_tensor(0.1 * own + self.variance_ridge)
         return Problem(start, objective, curvature)
 
@@ -137,8 +137,8 @@ class _TupleProbit(Probit):
         cls, sources: dict[int, Observations], settings: Settings, *, winner_only: bool = False
     ) -> Self:
         size = max(sources)
-        data, evidence = sources[size], tuple_evidence(sources, settings, _MOST_DISTINCT)
-        free = ProbitParameters(data, settings, precision_for(evidence), size)
+        data, evidence = sources[size], tuple_evidence(sources, settings, _MOST_DISTINCT, _RANK + 2 if size == 3 else 8)
+        free = ProbitParameters(data, settings, precision_for(evidence), priors.DrawShape(size, size))
 
         def likelihood(
             _: Parameters, mean: Tensor, factor: Tensor, diagonal: Tensor, batch: list[Tuples]
@@ -147,7 +147,7 @@ class _TupleProbit(Probit):
             parts = [t.mean(log_likelihood(utilities, t.items, winner_only=winner_only)) for t in batch]
             return sum(parts[1:], parts[0])
 
-        solution = minimise(free.problem(free.start(), KAPPA[size], likelihood), evidence)
+        solution = minimise(free.problem(free.start(), _SHRINKAGE[size], likelihood), evidence)
         model = cls(**free.arrays(solution.parameters)).solved_by(solution)
         tune_persistence(model, data, settings)
         return model

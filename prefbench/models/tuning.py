@@ -1,5 +1,6 @@
 """Choices made on a slice of the training users. Test users never reach this module."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from prefbench.models.base import Model
 from prefbench.models.logit import Logit
 from prefbench.models.settings import Settings
 from prefbench.observations import ORDERED_KINDS, Observations
-from prefbench.scores import log_losses
+from prefbench.scores import interval, log_losses, score
 
 
 def validation_exam(data: Observations, seed: int, context: int, count: int) -> Exam | None:
@@ -32,6 +33,14 @@ def set_aside(data: Observations, seed: int) -> tuple[Observations, Observations
 
 def loss_on(exam: Exam, model: Model) -> float:
     return float(log_losses(model.answer(exam.queries), exam.outcome).mean())
+
+
+def clearly_best(exam: Exam, models: Sequence[Model]) -> int:
+    """The place of the best model among those that clearly beat the first, or else 0."""
+    scores = [score(model.answer(exam.queries), exam.outcome, exam.user) for model in models]
+    usual = np.array(scores[0].log_loss_replicates)
+    clear = [k for k, s in enumerate(scores) if interval(usual - s.log_loss_replicates)[0] > 0]
+    return min(clear, key=lambda k: scores[k].log_loss, default=0)
 
 
 def tune_persistence(model: Model, data: Observations, settings: Settings) -> None:

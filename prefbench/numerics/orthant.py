@@ -11,11 +11,12 @@ sequential conditioning (GHK) on fixed Sobol points, which is right for any cova
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from prefbench.numerics.normal import cdf, log_pdf
+from prefbench.numerics.normal import cdf, log_cdf, log_pdf
 
 # Below these standard scores a truncated normal is taken to be exponential.
 _EXPONENTIAL_BELOW = {torch.float32: -4.0, torch.float64: -30.0}
@@ -36,6 +37,13 @@ class Approximation:
     shift: Tensor
     # How many standard deviations each constraint would have to spare, given only the others.
     slack: Tensor
+    # The log of the ratio of this covariance's determinant to the original one's.
+    log_narrowing: Tensor
+
+    @property
+    def pull(self) -> Tensor:
+        """The gradient, in the constraints' original means, of the log of their probability."""
+        return self.shift - self.precision * self.mean[: len(self.shift)]
 
     def take(self, batch: Tensor) -> "Approximation":
         return Approximation(*(part[..., batch] for part in vars(self).values()))
@@ -45,6 +53,7 @@ def propagate(mean: Tensor, covariance: Tensor, count: int, sweeps: int) -> Appr
     """Expectation propagation: match each constraint's mean and variance in turn."""
     mean, covariance = mean.clone(), covariance.clone()
     precision, shift, slack = mean.new_zeros((3, count, mean.shape[-1]))
+    log_narrowing = torch.zeros_like(mean[0])
     # Alternate constraints of a chain barely interact, so this order settles soonest.
     for j in [*range(0, count, 2), *range(1, count, 2)] * sweeps:
         variance = covariance[j, j].clamp(min=1e-30)
@@ -57,10 +66,11 @@ def propagate(mean: Tensor, covariance: Tensor, count: int, sweeps: int) -> Appr
         new_mean, new_variance = spread * unit_mean, unit_variance / cavity_precision
         precision[j] = new_variance.reciprocal() - cavity_precision
         shift[j] = new_mean / new_variance - cavity_shift
+        log_narrowing += (new_variance * inverse).log_()
         gain = covariance[j] * inverse
         mean.addcmul_(gain, new_mean - mean[j])
         covariance.addcmul_(gain[:, None], gain * (new_variance - variance))
-    return Approximation(mean, covariance, precision, shift, slack)
+    return Approximation(mean, covariance, precision, shift, slack, log_narrowing)
 
 
 def _hazard(z: Tensor) -> Tensor:
@@ -142,10 +152,32 @@ def _sampled_answer(fit: Approximation) -> Tensor:
     return answer
 
 
-def pull(mean: Tensor, covariance: Tensor) -> Tensor:
-    """The gradient in `mean` of log P(every coordinate is positive)."""
-    fit = propagate(mean, covariance, len(mean), 3 * sweeps_for(len(mean)))
-    return fit.shift - fit.precision * fit.mean
+def log_probability(mean: Tensor, covariance: Tensor, sweeps: int) -> Tensor:
+    """log P(every coordinate is positive), by expectation propagation. It is differentiable."""
+    return _LogProbability.apply(mean, covariance, sweeps)
+
+
+class _LogProbability(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, mean: Tensor, covariance: Tensor, sweeps: int) -> Tensor:
+        fit = ctx.fit = propagate(mean, covariance, len(mean), sweeps)
+        variance = fit.covariance.diagonal().T
+        cavity_precision = (1 / variance - fit.precision).clamp(min=1e-12)
+        cavity_shift = fit.mean / variance - fit.shift
+        slack = cavity_shift * cavity_precision.rsqrt()
+        # Each stand-in is scaled to have the same mass under its cavity as the constraint has.
+        scales = 2 * log_cdf(slack) + slack.square() - fit.mean.square() / variance
+        scales -= (variance * cavity_precision).log()
+        return ((scales + fit.shift * fit.mean + fit.pull * mean).sum(0) + fit.log_narrowing) / 2
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:
+        fit = ctx.fit
+        pull, half = fit.pull, fit.precision * (upstream / 2)
+        in_covariance = (fit.covariance * half[:, None]).mul_(fit.precision)
+        in_covariance.addcmul_(pull[:, None], pull * (upstream / 2))
+        in_covariance.diagonal().sub_(half.T)
+        return pull * upstream, in_covariance, None
 
 
 def largest_shares(mean: Tensor, covariance: Tensor, free: int, points: int) -> Tensor:

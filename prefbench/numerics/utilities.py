@@ -57,8 +57,7 @@ class Utilities:
         """
         items = slots.clamp(min=0)
         if self._gram is None:
-            rows = look_up(self.factor, items.T)
-            shared = (rows @ rows.mT).permute(1, 2, 0)
+            shared = _AllProducts.apply(look_up(self.factor, items.T))
         else:
             shared = look_up(self._gram.flatten(), items[:, None] * len(self._gram) + items)
         own = (items[:, None] == items) * look_up(self.diagonal, items)
@@ -71,14 +70,28 @@ class Utilities:
         contrast[range(len(winners)), winners] = 1
         contrast[range(len(winners)), losers] = -1
         mean = contrast @ look_up(self.mean, items)
-        half = (contrast @ (own + shared).flatten(1)).unflatten(1, slots.shape)
-        covariance = contrast @ half
+        half = (contrast @ (own + shared).flatten(1)).unflatten(1, slots.shape).transpose(0, 1)
+        covariance = (contrast @ half.flatten(1)).unflatten(1, mean.shape)
         absent = slots[losers] < 0
         if absent.any():
             mean = mean.masked_fill(absent, 12)
             covariance = covariance * ~(absent[:, None] | absent)
             covariance = covariance + torch.diag_embed(absent.T.to(mean.dtype)).permute(1, 2, 0)
         return mean, covariance
+
+
+class _AllProducts(torch.autograd.Function):
+    """From rows (B, K, r) to their dot products (K, K, B), in the layout that each side needs."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor) -> Tensor:
+        ctx.save_for_backward(rows)
+        return (rows @ rows.mT).flatten(1).T.contiguous().unflatten(0, (rows.shape[1], -1))
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> Tensor:
+        both = (upstream + upstream.transpose(0, 1)).flatten(0, 1).T.contiguous()
+        return both.unflatten(1, (len(upstream), -1)) @ ctx.saved_tensors[0]
 
 
 class _NeighbourProducts(torch.autograd.Function):
