@@ -1,0 +1,82 @@
+"""Menus, and the share of test users whom each one serves."""
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from prefbench.render.correlations import add_footnotes, short_label
+from prefbench.render.figures import line_style, new_figure
+from prefbench.render.sheet import Sheet, printable
+from prefbench.studies.menus import Coverage, Menu
+
+_TOPS = (1, 2, 3, 5)
+_MOST_NAMED = 5
+_AMONG_RATED = "A user's top items are among those that they rated, with ties shuffled."
+
+
+def menu_notes(menu: Menu) -> list[str]:
+    notes = [
+        f"Welfare is {menu.welfare:.3f}: the expected utility of a person's best item on the menu, "
+        "where the average item has 0.",
+        f"Method: {menu.method}.",
+    ]
+    if menu.method == "greedy with swaps":
+        notes[-1] += " There are too many menus to try, so a better one may exist."
+    if menu.candidates:
+        notes.append(f"Only the {menu.candidates:,} items highest in mean + 2 spreads were tried.")
+    return notes
+
+
+def menu_sheet(menu: Menu, caveats: Sequence[str] = ()) -> Sheet:
+    title = f"The menu of {len(menu.items)} under {menu.model}"
+    return Sheet(
+        ["item"], [[str(item)] for item in menu.items], title, [*menu_notes(menu), *caveats]
+    )
+
+
+def coverage_sheet(found: Sequence[Coverage], caveats: Sequence[str] = ()) -> Sheet:
+    tops = [top for top in _TOPS if top <= len(found[0].shares)]
+    rows = [
+        [
+            *(str(len(each.menu.items)), each.menu.model, "; ".join(map(str, each.menu.items))),
+            *(f"{each.shares[top - 1]:.0%}" for top in tops),
+        ]
+        for each in sorted(found, key=lambda each: len(each.menu.items))
+    ]
+    header = ["size", "model", "menu", *(f"top {top}" for top in tops)]
+    title = "Test users who find one of their top items on the menu"
+    return Sheet(header, rows, title, [_AMONG_RATED, *caveats], label_columns=3)
+
+
+def coverage_figure(found: Sequence[Coverage], caveats: Sequence[str] = ()) -> Figure:
+    """Figure 3: a panel for each size of menu, and a line for each model."""
+    sizes = sorted({len(each.menu.items) for each in found})
+    models = list(dict.fromkeys(each.menu.model for each in found))
+    names = [_legend_entry(each.menu) for each in found]
+    depth = len(models) * (max(name.count("\n") for name in names) + 1.5)
+    with new_figure(max(4.5, 3 * len(sizes)), 2.7 + 0.12 * depth) as figure:
+        panels = figure.subplots(1, len(sizes), sharey=True, squeeze=False)[0]
+        for each, name in zip(found, names, strict=True):
+            index, tops = models.index(each.menu.model), np.arange(1, len(each.shares) + 1)
+            # Models often agree on a menu; hollow markers of falling size keep all in sight.
+            style = line_style(index) | {"markersize": 3 + 2 * (len(models) - 1 - index)}
+            axes = panels[sizes.index(len(each.menu.items))]
+            axes.plot(tops, each.shares, label=name, fillstyle="none", clip_on=False, **style)
+            axes.set(xticks=tops, xlabel="The user's top i items", ylim=(0, 1))
+        for axes, size in zip(panels, sizes, strict=True):
+            axes.set_title(f"Menu of {size}", fontsize=9, pad=10)
+            axes.grid(axis="y", color="0.9")
+            axes.legend(loc="upper left", bbox_to_anchor=(-0.03, -0.22), fontsize=7.5)
+        panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+        panels[0].set_ylabel("Test users with one on the menu")
+        add_footnotes(figure, [_AMONG_RATED, *caveats])
+    return figure
+
+
+def _legend_entry(menu: Menu) -> str:
+    names = "; ".join(short_label(item, 34) for item in menu.items[:_MOST_NAMED])
+    rest = f" and {len(menu.items) - _MOST_NAMED} more" if len(menu.items) > _MOST_NAMED else ""
+    return textwrap.fill(f"{printable(menu.model)}: {names}{rest}", 38)
