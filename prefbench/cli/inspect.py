@@ -98,7 +98,7 @@ def _intervals(
         return None, f"There are no intervals. {error}"
     about = f"Intervals come from {count} refits, each on a random half of the training users"
     stopped = f"; {found.unconverged} did not converge" if found.unconverged else ""
-    return found, f"{about}{stopped}."
+    return found, f"{about}{stopped}. They show noise, not the pull of shrinkage."
 
 
 def _payload(

@@ -40,7 +40,7 @@ class Whole:
 
     batch: Any
     # Converged when the last few iterations together gain less than this.
-    tolerance: float = 1e-7
+    tolerance: float = 1e-8
     # How many past steps to keep; each costs two copies of the parameters.
     memory: int = 10
 
@@ -214,9 +214,7 @@ def _adam(
         average = sum(part for part, _ in totals) / sum(count for _, count in totals)
         estimate = point if stream.published else torch.as_tensor(average)
         value = probe_at(estimate)
-        if DEBUG: print(step, round(value,5), end=" | ")
         converged, previous = abs(previous - value) < stream.tolerance, value
         if converged:
             break
     return estimate, step, converged
-DEBUG=False

@@ -14,7 +14,8 @@ from prefbench.models.backend import Stream, Whole
 from prefbench.models.settings import Settings
 from prefbench.observations import Observations
 
-_MOST_COUNTED = 12_000_000
+_MOST_COUNTED = 1_000_000
+_FEW_CELLS = 30_000
 _MOST_SAMPLES = 30_000_000
 _TOLERANCE = 2e-3
 _PROBE = 1 << 15
@@ -40,7 +41,8 @@ def tuple_evidence(
     """
     largest, device = max(sources), settings.device
     n, total = len(sources[largest].items), tuple_total(sources[largest], largest)
-    affordable = total <= max(_MOST_COUNTED, len(sources[largest]))
+    most_counted = _MOST_COUNTED * (12 if n**largest <= _FEW_CELLS else 1)
+    affordable = total <= max(most_counted, len(sources[largest]))
     if settings.recipe == "tuned" and affordable and min(total, n**largest) <= most_distinct:
         counts = [count_tuples(data, size) for size, data in sources.items()]
         return Whole([Tuples(*(as_tensor(part, device) for part in count)) for count in counts])

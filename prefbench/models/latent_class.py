@@ -9,6 +9,7 @@ from torch import Tensor
 
 from prefbench.contexts.draws import NO_ITEM, as_tensor
 from prefbench.contexts.queries import Queries
+from prefbench.contexts.splits import user_count
 from prefbench.models import priors
 from prefbench.models.backend import Parameters, Problem, minimise, normal_start
 from prefbench.models.base import Model
@@ -21,7 +22,7 @@ from prefbench.observations import Observations
 
 _COMPARISONS = 7
 _CLASSES = (1, 2, 4, 8, 16, 32)
-_UNTUNED_CLASSES = 4
+_ALWAYS_TRIED = 4
 _SHRINKAGE = 0.7
 _WORKING_FLOATS = 1 << 18
 
@@ -48,14 +49,16 @@ class LatentClass(Model):
 
     @classmethod
     def fit(cls, data: Observations, settings: Settings) -> Self:
-        people, classes = People.of(data, settings, _COMPARISONS), _UNTUNED_CLASSES
+        people = People.of(data, settings, _COMPARISONS)
+        # Classes of a few people each would only remember those people.
+        classes = 2 if user_count(data) < 100 else 4
         if people.enough_to_tune:
             fitting, judging = set_aside(data, settings.seed)
             exam, best = validation_exam(judging, settings.seed, 8, 20_000), np.inf
             for count in _CLASSES if exam else ():
                 assert exam is not None
                 loss = loss_on(exam, cls._solve(replace(people, data=fitting), count, effort=0.4))
-                if loss >= best and count > _UNTUNED_CLASSES:
+                if loss >= best and count > _ALWAYS_TRIED:
                     break
                 if loss < best:
                     classes, best = count, loss
@@ -70,7 +73,7 @@ class LatentClass(Model):
         mean_ridge = 1 / (spread**2 * priors.effective_draws(data, people.shape))
         # The classes' departures from the mean act as a probit's factors do, and shrink alike.
         noise = as_tensor(priors.factor_noise(data, people.shape), device).float()
-        ridge = noise * (_SHRINKAGE / LOGIT_SCALE**2 / classes)
+        ridge = (noise + priors.lone_person_pull(data, people.shape)) * (_SHRINKAGE / LOGIT_SCALE**2 / classes)
 
         def resolve(parameters: Parameters) -> tuple[Tensor, Tensor]:
             share = parameters["share"].softmax(0)

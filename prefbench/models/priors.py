@@ -81,6 +81,18 @@ def mean_spread(data: Observations) -> float:
     return float(np.clip(math.sqrt(share / (1 - share)), *_SPREAD_RANGE))
 
 
+def lone_person_pull(data: Observations, shape: DrawShape) -> float:
+    """How hard a single person pulls toward a factor that is theirs alone.
+
+    This adds to `factor_noise`, and outweighs it where people are few and items many.
+    """
+    sizes, counts, drawn = _sizes(data, shape)
+    rows = drawn * shape.statements
+    pull = rows * (rows - 1) * _efficiency(data, drawn) ** 2.7 / _efficiency(data, sizes) ** 1.35
+    # The keenest person pulls about twice as hard as the typical one.
+    return float(2 * np.average(pull, weights=counts * sizes) / (counts @ sizes))
+
+
 def factor_noise(data: Observations, shape: DrawShape) -> np.ndarray:
     """For each item, how hard sampling noise alone pulls its row of the factor away from 0.
 

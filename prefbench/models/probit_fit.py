@@ -63,6 +63,8 @@ class ProbitParameters:
         self.variance_ridge = 1 / (_LOG_VARIANCE_SPREAD**2 * worth)
         noise = priors.factor_noise(data, shape)
         self.factor_ridge = self.map.ridge(self.map.tensor(noise.clip(min=noise.max() * 1e-3)))
+        lone = torch.full_like(self.map.usage, priors.lone_person_pull(data, shape))
+        self.lone_ridge = self.map.ridge(lone)
 
     def start(self, most_rank: int = _RANK) -> Parameters:
         n, rows, seed = len(self.map.usage), len(self.mean_ridge), self.settings.seed
@@ -107,9 +109,11 @@ class ProbitParameters:
             if not self.penalised:
                 return value
             log_diagonal = parameters["log_diagonal"]
+            # Fitting single people drives the noise to 0, so that ridge is relative to the noise.
+            ridge = self.factor_ridge + self.lone_ridge * (1 - (self.map.usage @ diagonal).log())
             twice_penalty = (
                 self.mean_ridge @ parameters["mean"].square()
-                + self.factor_ridge @ parameters["factor"].square().sum(1) * (shrinkage / variance)
+                + ridge @ parameters["factor"].square().sum(1) * (shrinkage / variance)
                 + (log_diagonal - log_diagonal.mean()).square().sum() * self.variance_ridge
             )
             return value.add(twice_penalty, alpha=0.5)
@@ -117,7 +121,7 @@ class ProbitParameters:
         usage = self.map.row_usage
         curvature = {"mean": usage + self.mean_ridge}
         if "factor" in start:
-            curvature["factor"] = (0.2 * usage + shrinkage * self.factor_ridge)[:, None]
+            curvature["factor"] = (0.2 * usage + shrinkage * (self.factor_ridge + self.lone_ridge))[:, None]
             own = self.map.usage if self.map.has_own_rows else 1
             curvature["log_diagonal"] = torch.as_tensor(0.1 * own + self.variance_ridge)
         return Problem(start, objective, curvature)

@@ -60,7 +60,7 @@ def _add_long(data: Observations, scale: float, ordered: np.ndarray, squared: np
         sizes = np.diff(bounds)
         levels = np.full((len(sizes), n), np.nan, np.result_type(data.level, np.float32))
         levels[np.repeat(np.arange(len(sizes)), sizes), data.item[rows]] = data.level[rows]
-        weights = np.float32(scale * _triple_weight(sizes[:, None]))
+        weights = np.asarray(scale * _triple_weight(sizes[:, None]), np.float32)
         for middle in range(n):
             raters = ~np.isnan(levels[:, middle])
             level, weight = levels[raters], weights[raters]

@@ -71,7 +71,7 @@ def coverage_figure(found: Sequence[Coverage], caveats: Sequence[str] = ()) -> F
             axes.grid(axis="y", color="0.9")
             axes.legend(loc="upper left", bbox_to_anchor=(-0.03, -0.22), fontsize=7.5)
         panels[0].yaxis.set_major_formatter(PercentFormatter(1))
-        panels[0].set_ylabel("Test users with one on the menu")
+        panels[0].set_ylabel("Test users with one of\nthem on the menu")
         add_footnotes(figure, [_AMONG_RATED, *caveats])
     return figure
 

@@ -10,6 +10,7 @@ from prefbench import features, limits
 from prefbench.datasets import GROUPED_PREFIX, Data
 from prefbench.disk import json_digest
 from prefbench.errors import InputError
+from prefbench.features import DEFAULT_EMBEDDER
 from prefbench.models.registry import Family
 from prefbench.models.settings import Observe, Recipe
 from prefbench.observations import Observations
@@ -67,7 +68,7 @@ class Row:
     data: Data
     # None means llm for reward-model data, and onehot for anything else.
     features: str | None = None
-    embedder: str = features.DEFAULT_EMBEDDER
+    embedder: str = DEFAULT_EMBEDDER
     # Give each item another's features, to show what the real ones are worth.
     shuffled: bool = False
 

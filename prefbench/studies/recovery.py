@@ -86,7 +86,8 @@ class Recovery:
         for model in ESTIMATORS:
             points = [(p.answers, p.error[1]) for p in self.by_answers if p.model == model]
             if len(points) > 1:
-                slopes[model] = float(np.polyfit(*np.log(points).T, 1)[0])
+                answers, error = np.log(points).T
+                slopes[model] = float(np.polyfit(answers, error, 1)[0])
         return slopes
 
 
@@ -103,7 +104,7 @@ def study_recovery(
     fits = list(product(TRUTHS, LEARNERS, range(1, starts + 1)))
     by_answers = [(m, USUAL_ITEMS, count) for m, count in product(ESTIMATORS, sorted({*answers}))]
     by_items = [(m, n, USUAL_ANSWERS) for m, n in product(ESTIMATORS, sorted({*items}))]
-    tasks = {key: Task(learn, (*key, seed)) for key in fits}
+    tasks: dict[Any, Task] = {key: Task(learn, (*key, seed)) for key in fits}
     tasks |= {key: Task(error_point, (*key, runs, seed)) for key in by_answers + by_items}
     keys, results = list(tasks), dict[Any, Any]()
     with progress.task("Fitting", len(tasks)) as advance:

@@ -164,8 +164,9 @@ def test_sushi(cli, cli_json, real_data, tmp_path):
     assert any("unverified" in caveat.lower() for caveat in found["caveats"])
 
 
-def test_netflix_sequels(cli, cli_json, real_data, tmp_path):
+@pytest.mark.parametrize("family", ["probit-best-of-three", "probit-moments"])
+def test_netflix_sequels(cli, cli_json, real_data, tmp_path, family):
     cli("fetch", "netflix", "--from", real_data / "netflix" / "nf_prize_slice.tar.gz")
-    found = cli_json("inspect", trained(cli, "netflix", "probit-best-of-three", tmp_path))
+    found = cli_json("inspect", trained(cli, "netflix", family, tmp_path))
     pairs = [pair["items"] for pair in found["most_correlated"][:5]]
     assert any(all("Lord of the Rings" in title for title in pair) for pair in pairs)

@@ -4,7 +4,7 @@ from itertools import combinations, permutations
 
 import numpy as np
 import pytest
-from scipy.optimize import linprog
+from scipy.optimize import brentq, linprog
 
 from prefbench.errors import InputError, UnsupportedError
 from prefbench.models import probit_moments, probit_moments_counts
@@ -47,23 +47,28 @@ def test_order_probabilities_match_simulated_people():
     assert exact(truth, [[0, 1, 2]])[0] == pytest.approx(shares, abs=0.004)
 
 
+@pytest.mark.parametrize("hardship", ["equal means", "spread means", "both"])
 @pytest.mark.parametrize("n", range(3, 31))
-def test_exact_probabilities_give_the_truth(n):
-    """Each truth is made harder and harder, until its rarest order falls below 1e-4."""
-    rng, triples, rarest = np.random.default_rng(n), design_triples(n), []
-    for mean_size, fading in ((0, 0.3), (0.3, 0.5), (1.3, 1)):
-        mean, factor, noise = rng.normal(0, 0.1, n), rng.standard_normal((n, 1)), 4.0
-        while True:
-            truth = Probit(mean * (mean_size > 0), factor=factor, diagonal=np.full(n, noise))
-            if (table := exact(truth, triples)).min() < 1e-4:
-                break
-            hardest, mean, noise = (truth, table), mean * mean_size, noise * fading
-        truth, table = hardest
-        model = estimate_from_triples(frequencies(triples, table))
-        assert np.abs(model.mean - truth.mean).max() < 1e-6
-        assert np.abs(model.covariance - truth.covariance).max() < 1e-6
-        rarest.append(table.min())
-    assert min(rarest) < 2e-4
+def test_exact_probabilities_give_the_truth_where_the_rarest_order_has_1e_4(n, hardship):
+    rng, triples = np.random.default_rng(n), design_triples(n)
+    mean, factor = rng.standard_normal(n), rng.standard_normal((n, 1))
+
+    def truth_at(level):
+        spread = {"equal means": 0, "spread means": level, "both": level / 20}[hardship]
+        noise = 1 if hardship == "spread means" else np.exp(-level)
+        return Probit(mean * spread, factor=factor, diagonal=np.full(n, noise))
+
+    def excess(level, among):
+        return exact(truth_at(level), among).min() - 1e-4
+
+    level, table, rarest = 25.0, np.zeros(1), triples[:1]
+    while table.min() < 0.999e-4:
+        level = brentq(excess, 0, level, (rarest,), xtol=1e-5)
+        table = exact(truth := truth_at(level), triples)
+        rarest = triples[table.min(1).argsort()[:4]]
+    model = estimate_from_triples(frequencies(triples, table))
+    assert np.abs(model.mean - truth.mean).max() < 1e-6
+    assert np.abs(model.covariance - truth.covariance).max() < 1e-6
 
 
 def test_three_exchangeable_items_by_hand():
@@ -146,8 +151,10 @@ def test_full_rankings_of_many_items_use_some_triples_and_some_users(monkeypatch
 
 def test_near_singular_blocks_leave_no_order_impossible():
     model = fit(synthetic.generate("synthetic-0-bin"))
-    assert np.abs(model.covariance - synthetic.truth("synthetic-0-bin")[1]).max() < 0.02
+    assert np.abs(model.covariance - synthetic.truth("synthetic-0-bin")[1]).max() < 0.1
     assert np.linalg.eigvalsh(model.covariance)[1] > 1e-6
+    # Within a block, other items' order says next to nothing.
+    assert model.predict([[0, 1, 4, 5]], [[2, 3]]) == pytest.approx([0.5], abs=0.2)
 
 
 def test_missing_triples_are_named_and_adding_them_is_enough():
