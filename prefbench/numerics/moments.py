@@ -63,8 +63,9 @@ def estimate(
     variance[first, second] = variance[second, first] = np.exp(log_variance)
     centring = np.eye(n) - 1 / n
     values, vectors = np.linalg.eigh(centring @ variance @ centring / -2)
-    # A negative eigenvalue measures the noise. Clipping to 0 would make some orders impossible.
-    covariance = centring @ (vectors * values.clip(min=abs(values[0]))) @ vectors.T @ centring
+    # Negative eigenvalues measure the noise. Clipping to 0 would make some orders impossible.
+    floor = -values.clip(max=0).mean()
+    covariance = centring @ (vectors * values.clip(min=floor)) @ vectors.T @ centring
     covariance *= n / covariance.trace()
 
     wins, losses = pair_wins(n, triples, counts)

@@ -17,7 +17,7 @@ from prefbench.numerics.moments_triples import design_triples, order_probabiliti
 MOST_ITEMS = 1000
 MOST_SHEET_ROWS = 10_000_000
 _PILOT_ANSWERS = 1000
-_MOST_RUNS = 40
+_MOST_RUNS = 20
 # Large surveys average over their own entries, and need fewer runs.
 _TRIPLES_PER_FORECAST = 6000
 

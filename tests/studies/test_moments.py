@@ -54,7 +54,7 @@ def test_exact_probabilities_give_the_truth_where_the_rarest_order_has_1e_4(n, h
     mean, factor = rng.standard_normal(n), rng.standard_normal((n, 1))
 
     def truth_at(level):
-        spread = {"equal means": 0, "spread means": level, "both": level / 20}[hardship]
+        spread = {"equal means": 0, "spread means": level**2, "both": level / 20}[hardship]
         noise = 1 if hardship == "spread means" else np.exp(-level)
         return Probit(mean * spread, factor=factor, diagonal=np.full(n, noise))
 
