@@ -86,7 +86,8 @@ def _intervals(
 
     count = refitting.quick_refit_count(model) if refits is None else refits
     if not count:
-        return None, "For intervals, add --refits 10. That takes the training data."
+        how = "For intervals, add --refits 10. That takes the training data."
+        return None, how if inspection.identified else "There are no intervals."
     if count < refitting.FEWEST_REFITS:
         raise InputError(f"An interval takes {refitting.FEWEST_REFITS} refits. Raise --refits.")
     try:

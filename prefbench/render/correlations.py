@@ -81,10 +81,12 @@ def pairs_sheet(inspection: Inspection, intervals: Intervals | None = None) -> S
     return Sheet(header, rows, "The most and least correlated pairs", notes, label_columns=3)
 
 
-def short_label(item: Any, width: int = 38) -> str:
-    """Cut in the middle, as sequels differ at their ends."""
-    text = printable(str(item))
-    return text if len(text) <= width else f"{text[: width // 3]}…{text[width // 3 + 1 - width :]}"
+def short_label(item: Any, width: int = 44) -> str:
+    """Cut words from the middle, as sequels differ at their ends."""
+    text, half = printable(str(item)), width // 2
+    if len(text) <= width:
+        return text
+    return f"{text[:half].rsplit(' ', 1)[0]} … {text[-half:].split(' ', 1)[-1]}"
 
 
 def add_footnotes(figure: Figure, notes: Sequence[str]) -> None:

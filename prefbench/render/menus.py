@@ -77,6 +77,6 @@ def coverage_figure(found: Sequence[Coverage], caveats: Sequence[str] = ()) -> F
 
 
 def _legend_entry(menu: Menu) -> str:
-    names = "; ".join(short_label(item, 34) for item in menu.items[:_MOST_NAMED])
+    names = "; ".join(short_label(item) for item in menu.items[:_MOST_NAMED])
     rest = f" and {len(menu.items) - _MOST_NAMED} more" if len(menu.items) > _MOST_NAMED else ""
     return textwrap.fill(f"{printable(menu.model)}: {names}{rest}", 38)

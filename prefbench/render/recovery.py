@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 from scipy.special import ndtr, ndtri
 
 from prefbench.render.figures import COLOURS, line_style, new_figure
@@ -184,6 +184,9 @@ def error_figure(study: Recovery) -> Figure:
         left.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         left.yaxis.set_major_formatter("{x:g}")
         left.yaxis.set_minor_formatter(NullFormatter())
+        left.xaxis.set_major_formatter(EngFormatter(sep=""))
+        left.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        left.xaxis.set_minor_formatter(NullFormatter())
         left.legend(loc="lower left")
         right.set_xlabel("Items")
         right.set_title(f"{USUAL_ANSWERS} answers per triple", fontsize=9)

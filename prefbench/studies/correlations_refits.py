@@ -13,7 +13,7 @@ from scipy.special import stdtrit
 
 from prefbench import progress
 from prefbench.contexts.seeds import derive_seed
-from prefbench.contexts.splits import split_users
+from prefbench.contexts.splits import split_users, user_count
 from prefbench.errors import UnsupportedError
 from prefbench.models.base import Model
 from prefbench.models.probit import Probit
@@ -25,6 +25,7 @@ from prefbench.results.engines import Failure, Task, run_tasks
 from prefbench.studies.correlations import Correlations, Inspection, inspect_model
 
 FEWEST_REFITS = 3
+_FEWEST_USERS = 20
 _USUAL_REFITS = 10
 _PATIENCE_SECONDS = 6
 
@@ -57,6 +58,13 @@ def refit_intervals(
     jobs: int | None = 1,
 ) -> Intervals:
     """`train` and `settings` are those that `model` was fitted with."""
+    # In both cases refits would agree with each other, and so look sure, for want of evidence.
+    if not inspection.identified:
+        raise UnsupportedError(
+            "Refits cannot bound what pairs leave open. Use probit-best-of-three."
+        )
+    if user_count(train) < _FEWEST_USERS:
+        raise UnsupportedError(f"Refits take {_FEWEST_USERS} training users. Collect more answers.")
     family = FAMILIES.get(model.record.family)
     if family is None:
         # A user's family is loaded in this process only.

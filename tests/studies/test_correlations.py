@@ -106,6 +106,8 @@ def test_intervals_are_as_wide_as_the_spread_between_samples():
     ):
         assert np.diff(interval).mean() == pytest.approx(4 * np.std(values, axis=0).mean(), rel=0.3)
     assert intervals.listed_again[0] == 1
+    with pytest.raises(UnsupportedError, match="20 training users"):
+        refit_intervals(models[0], found, samples[0].select(np.arange(1000) < 19), Settings(), 5)
 
 
 def test_json_needs_no_data_and_text_says_why_it_has_no_intervals(cli, cli_json, ranks):
@@ -140,6 +142,8 @@ def test_a_pairwise_probit_is_marked_everywhere(cli, cli_json, ranks):
     assert not found["identified"]
     texts = found["caveats"][0], figure.read_text(), cli("inspect", path, "--refits", 0).stdout
     assert all("not identified" in text for text in texts)
+    assert "95% interval" not in cli("inspect", path).stdout
+    assert "cannot bound" in cli("inspect", path, "--refits", 5, exit_code=2).stderr
 
 
 def test_other_families_show_what_they_have(cli, cli_json, ranks):
