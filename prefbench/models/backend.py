@@ -6,6 +6,7 @@ Adam and L-BFGS are written out because `torch.optim` takes longer to import tha
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -121,13 +122,18 @@ def minimise(problem: Problem, evidence: Whole | Stream) -> Solution:
         else:
             probe = evidence.draw(evidence.probe_size)
 
-            def on_draw(point: Tensor) -> Tensor:
-                advance(1)
-                return evaluate(point, evidence.draw(evidence.batch_size))[1]
+            # The next batch is drawn meanwhile, on another core if one is free.
+            with ThreadPoolExecutor(1) as drawing:
+                coming = deque([drawing.submit(evidence.draw, evidence.batch_size)])
 
-            flat, steps, converged = _adam(
-                on_draw, lambda x: problem.objective(unpack(x), probe).item(), flat, evidence
-            )
+                def on_draw(point: Tensor) -> Tensor:
+                    advance(1)
+                    coming.append(drawing.submit(evidence.draw, evidence.batch_size))
+                    return evaluate(point, coming.popleft().result())[1]
+
+                flat, steps, converged = _adam(
+                    on_draw, lambda x: problem.objective(unpack(x), probe).item(), flat, evidence
+                )
     if not flat.isfinite().all():
         raise PrefbenchError("The fit diverged. Try --recipe tuned, or another --seed.")
     return Solution(unpack(flat), steps, converged)

@@ -17,6 +17,8 @@ from prefbench.observations import Observations
 _MOST_COUNTED = 1_000_000
 _FEW_CELLS = 30_000
 _MOST_SAMPLES = 30_000_000
+_SAMPLES_PER_PARAMETER = 2400
+_RATE = 0.04
 _TOLERANCE = 2e-3
 _PROBE = 1 << 15
 
@@ -62,10 +64,9 @@ def tuple_evidence(
     data = sources[largest]
     free = busy_items(data, settings) * per_item
     worthwhile = 4 * float(np.square(data.sizes, dtype=float).sum())
-    samples = np.clip(min(SPP * free, worthwhile), 1 << 19, _MOST_SAMPLES)
-    steps = round(STEPS * (samples / 1e6) ** 0.3)
-    return Stream(draw, int(samples / steps), steps, RATE, _TOLERANCE, _PROBE)
-RATE=0.05;SPP=1500;STEPS=96
+    samples = np.clip(min(_SAMPLES_PER_PARAMETER * free, worthwhile), 1 << 19, _MOST_SAMPLES)
+    steps = round(96 * (samples / 1e6) ** 0.3)
+    return Stream(draw, int(samples / steps), steps, _RATE, _TOLERANCE, _PROBE)
 
 
 def busy_items(data: Observations, settings: Settings) -> float:

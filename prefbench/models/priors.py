@@ -12,6 +12,9 @@ import numpy as np
 from prefbench.contexts.splits import sample_users
 from prefbench.observations import Observations, chunks
 
+# The information on an entry of Σ is this power of that on a mean: 0.15 in a triple, and nearly 1
+# in a long order.
+_COVARIANCE_POWER = 2.7
 _SPREAD_RANGE = (0.25, 4.0)
 _SPREAD_SAMPLE_ROWS = 200_000
 
@@ -81,16 +84,23 @@ def mean_spread(data: Observations) -> float:
     return float(np.clip(math.sqrt(share / (1 - share)), *_SPREAD_RANGE))
 
 
+def covariance_information(data: Observations, shape: DrawShape) -> float:
+    """One draw's Fisher information on the entries of Σ between its items, summed over them."""
+    sizes, counts, drawn = _sizes(data, shape)
+    rows = drawn * shape.statements
+    information = rows * (rows - 1) * _efficiency(data, drawn) ** _COVARIANCE_POWER
+    return float(np.average(information, weights=counts * sizes))
+
+
 def lone_person_pull(data: Observations, shape: DrawShape) -> float:
     """How hard a single person pulls toward a factor that is theirs alone.
 
     This adds to `factor_noise`, and outweighs it where people are few and items many.
     """
-    sizes, counts, drawn = _sizes(data, shape)
-    rows = drawn * shape.statements
-    pull = rows * (rows - 1) * _efficiency(data, drawn) ** 2.7 / _efficiency(data, sizes) ** 1.35
+    sizes, counts, _ = _sizes(data, shape)
+    noise = np.average(_efficiency(data, sizes) ** (-_COVARIANCE_POWER / 2), weights=counts * sizes)
     # The keenest person pulls about twice as hard as the typical one.
-    return float(2 * np.average(pull, weights=counts * sizes) / (counts @ sizes))
+    return float(2 * covariance_information(data, shape) * noise / (counts @ sizes))
 
 
 def factor_noise(data: Observations, shape: DrawShape) -> np.ndarray:
@@ -100,8 +110,7 @@ def factor_noise(data: Observations, shape: DrawShape) -> np.ndarray:
     items are independent. A ridge of this strength keeps only factors that stand out from it.
     """
     sizes, counts, drawn = _sizes(data, shape)
-    # The information on an entry of Σ is 0.15 in a triple and tends to 1 in a long order.
-    in_draw, in_all = (_efficiency(data, m) ** 2.7 for m in (drawn, sizes))
+    in_draw, in_all = (_efficiency(data, m) ** _COVARIANCE_POWER for m in (drawn, sizes))
     rows = drawn * shape.statements
     by_size = (rows * (rows - 1) * in_draw) ** 2 / in_all / (sizes * shape.per_person - 1)
     by_observation = (by_size * (counts > 0))[data.sizes]

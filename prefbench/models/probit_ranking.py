@@ -18,7 +18,7 @@ from prefbench.contexts.splits import sample_users
 from prefbench.models.backend import Parameters, Solution, minimise
 from prefbench.models.people import People
 from prefbench.models.probit import Probit
-from prefbench.models.probit_fit import ProbitParameters
+from prefbench.models.probit_parameters import ProbitParameters
 from prefbench.models.settings import Settings
 from prefbench.models.tuning import clearly_best, loss_on, set_aside, validation_exam
 from prefbench.numerics import orthant
@@ -72,7 +72,8 @@ def _audiences(data: Observations, seed: int) -> np.ndarray | None:
 def _solve(
     family: type[Fitted], people: People, start: Parameters | None, effort: float
 ) -> tuple[Fitted, Solution]:
-    free = ProbitParameters(people.data, people.settings, torch.float32, people.shape)
+    stream = people.stream(_RANKS[-1], effort)
+    free = ProbitParameters(people.data, people.settings, stream, people.shape, _SHRINKAGE)
     winners, losers = comparisons(people.statements, people.size, people.ordered)
 
     def likelihood(
@@ -85,7 +86,7 @@ def _solve(
         return orthant.log_probability(*differences, _SWEEPS).mean()
 
     start = start or free.start(_RANKS[-1]) | {"persistence": free.mean_ridge.new_zeros(())}
-    solution = minimise(free.problem(start, _SHRINKAGE, likelihood), people.stream(_RANKS[-1], effort))
+    solution = minimise(free.problem(start, likelihood), stream)
     mean, factor, diagonal, _ = free.resolve(solution.parameters)
     persistence = solution.parameters["persistence"].sigmoid()
     return family(mean, factor=factor, diagonal=diagonal + 1e-4, persistence=persistence), solution
