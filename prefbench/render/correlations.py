@@ -18,6 +18,7 @@ NOT_IDENTIFIED = (
     "other covariances explain equally well. Read those of probit-best-of-three instead."
 )
 _MOST_ANNOTATED = 14
+_MOST_CLASSES = 4
 
 
 def warnings_of(inspection: Inspection) -> list[str]:
@@ -40,16 +41,19 @@ def items_sheet(
     """The items by falling mean: all of them, or the best and the worst `most` together."""
     codes, n = best_and_worst(inspection.mean, most), len(inspection.items)
     columns = [("item", [str(inspection.items[code]) for code in codes])]
+    notes = ["Means sum to 0."]
     for name in ("mean", "spread"):
         if (values := getattr(inspection, name)) is not None:
             columns.append((name, [f"{value:z.2f}" for value in values[codes]]))
             if intervals:
                 columns.append(("95% interval", list(map(_span, getattr(intervals, name)[codes]))))
     if inspection.class_shares is not None and inspection.class_means is not None:
-        classes = zip(inspection.class_shares, inspection.class_means[codes].T, strict=True)
+        shares = inspection.class_shares
+        if len(shares) > _MOST_CLASSES:
+            notes.append(f"These are the largest of {len(shares)} classes; --format json has all.")
+        classes = zip(shares[:_MOST_CLASSES], inspection.class_means[codes].T, strict=False)
         for number, (share, means) in enumerate(classes, 1):
             columns.append((f"class {number}\n{share:.0%}", [f"{mean:z.2f}" for mean in means]))
-    notes = ["Means sum to 0."]
     if inspection.spread is not None:
         notes[0] += " A spread is a standard deviation between people; the average variance is 1."
     if len(codes) < n:
