@@ -148,7 +148,7 @@ def train(
     notes = [text for text in row.shared_data.load().notes if text not in datasets.CAVEATS]
     models = train_cells(cells, jobs, None if out is None else Path(out))
     _require_any(models)
-    head = {"data": row.name, "features": row.features, "official": row.data.official}
+    head: Record = {"data": row.name, "features": row.features, "official": row.data.official}
     head |= {"min_ratings": asked.rows[0].min_ratings, "options": asked.options()}
     return head | {"caveats": list(row.data.caveats), "notes": notes, "models": models}
 

@@ -18,7 +18,6 @@ CAVEATS = (UNVERIFIED, PARTIAL, STAND_IN)
 _FEWEST_ITEMS = 6
 
 
-
 @dataclass(frozen=True)
 class Data:
     """Data that has been found, and is known by its content."""

@@ -47,7 +47,6 @@ def score(probability: np.ndarray, outcome: np.ndarray, user: np.ndarray) -> Sco
     band = np.minimum(np.abs(lean) * 2 * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
     bands = np.stack([np.bincount(band, x) for x in (None, 0.5 + np.abs(lean), correct)], axis=1)
     bands = bands[bands[:, 0] > 0]
-    bands[:, 1:] /= bands[:, :1]
     return Scores(
         accuracy=float(correct.mean()),
         log_loss=float(losses.mean()),
@@ -55,7 +54,7 @@ def score(probability: np.ndarray, outcome: np.ndarray, user: np.ndarray) -> Sco
         tied_share=float((outcome == 0.5).mean()),
         accuracy_replicates=replicates[:, 0].tolist(),
         log_loss_replicates=replicates[:, 1].tolist(),
-        calibration=bands.tolist(),
+        calibration=[[count, sure / count, right / count] for count, sure, right in bands.tolist()],
     )
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from prefbench.cli.options import engine_options
+from prefbench.cli.options import engine_options, study_output_options
 from prefbench.cli.output import emit, format_option, note
 from prefbench.errors import InputError, PrefbenchError
 
@@ -15,11 +15,6 @@ if TYPE_CHECKING:
 
 
 @click.command("coarsening")
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Write the tables and figures to this folder.",
-)
 @click.option("--generator", type=click.Choice(["plackett-luce", "mallows"]), help="Only this one.")
 @click.option("--items", "-k", type=int, multiple=True, metavar="K", help="The number of items.")
 @click.option(
@@ -42,9 +37,7 @@ if TYPE_CHECKING:
 @click.option("--runs", default=500, show_default=True, help="Runs of each setting.")
 @click.option("--seed", default=0, show_default=True, help="Fixes every number.")
 @click.option("--limit", is_flag=True, help="Find the exact infinite-sample limit instead.")
-@click.option(
-    "--figure-format", type=click.Choice(["png", "svg", "pdf"]), default="png", show_default=True
-)
+@study_output_options
 @engine_options
 @format_option
 def command(
@@ -92,8 +85,7 @@ def command(
         seed,
     )
     if out:
-        with disk.explaining_write_errors(out):
-            out.mkdir(parents=True, exist_ok=True)
+        disk.require_writable(out)
     findings = (find_limits if limit else simulate)(design, jobs=jobs, scheduler=scheduler)
     rows, means = tables.table_rows(findings), tables.table_rows(findings, means=True)
 

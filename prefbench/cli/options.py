@@ -102,6 +102,21 @@ fit_options = together(
 )
 
 
+study_output_options = together(
+    click.option(
+        "--out",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="Write the tables and figures to this folder.",
+    ),
+    click.option(
+        "--figure-format",
+        type=click.Choice(["png", "svg", "pdf"]),
+        default="png",
+        show_default=True,
+    ),
+)
+
+
 def seeds_option(default: int) -> Callable[[Command], Command]:
     text = "How many splits, each with its own queries and fits."
     kind = click.IntRange(1, 1000)
@@ -131,7 +146,9 @@ def complete_data(context: click.Context, _: click.Parameter, typed: str) -> lis
 
     from prefbench.sources import catalog, synthetic
 
-    names = [name for name in (*catalog.dataset_names(), *synthetic.NAMES) if name.startswith(typed)]
+    names = [
+        name for name in (*catalog.dataset_names(), *synthetic.NAMES) if name.startswith(typed)
+    ]
     return names or [CompletionItem(typed, type="file")]
 
 

@@ -11,7 +11,15 @@ import click
 
 from prefbench import progress
 from prefbench.errors import PrefbenchError
-from prefbench.render.sheet import Sheet, as_csv, as_latex, as_markdown, as_text, printable, sentence
+from prefbench.render.sheet import (
+    Sheet,
+    as_csv,
+    as_latex,
+    as_markdown,
+    as_text,
+    printable,
+    sentence,
+)
 
 if TYPE_CHECKING:
     from prefbench.models.base import Model

@@ -19,7 +19,9 @@ Answer = tuple[dict[str, Any], list[str], list[list[Any]]]
 
 @click.command("predict")
 @options.model_file_options
-@click.option("--given", metavar='"A > B > C"', multiple=True, help="A known order; may be repeated.")
+@click.option(
+    "--given", metavar='"A > B > C"', multiple=True, help="A known order; may be repeated."
+)
 @click.option("--pair", nargs=2, metavar="X Y", help="The probability that X beats Y.")
 @click.option("--top", type=click.IntRange(min=1), metavar="N", help="The best N other items.")
 @click.option("--shares", metavar='"A, B, C"', help="Choice shares when only these are offered.")

@@ -5,16 +5,11 @@ from pathlib import Path
 
 import click
 
-from prefbench.cli.options import engine_options
+from prefbench.cli.options import engine_options, study_output_options
 from prefbench.cli.output import emit, format_option, note
 
 
 @click.command("recovery")
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Write the tables and figures to this folder.",
-)
 @click.option(
     "--starts",
     type=click.IntRange(1, 8),
@@ -42,9 +37,7 @@ from prefbench.cli.output import emit, format_option, note
     help="A number of items; may be repeated.  [default: 4, 8, 16 and 24]",
 )
 @click.option("--seed", default=0, show_default=True, help="Fixes every number.")
-@click.option(
-    "--figure-format", type=click.Choice(["png", "svg", "pdf"]), default="png", show_default=True
-)
+@study_output_options
 @engine_options
 @format_option
 def command(
@@ -75,8 +68,7 @@ def command(
     from prefbench.studies.recovery import ANSWERS, ITEMS, study_recovery
 
     if out:
-        with disk.explaining_write_errors(out):
-            out.mkdir(parents=True, exist_ok=True)
+        disk.require_writable(out)
     study = study_recovery(
         starts, runs, seed, answers or ANSWERS, items or ITEMS, jobs=jobs, scheduler=scheduler
     )

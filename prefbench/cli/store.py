@@ -44,7 +44,9 @@ def command(clear: tuple[str, ...], name: str | None, form: str) -> None:
         else:
             totals[entry.kind, entry.name]["count"] += 1
             totals[entry.kind, entry.name]["bytes"] += entry.size
-    stored = [{"kind": kind, "name": of} | totals[kind, of] for kind, of in sorted(totals)]
+    stored: list[dict[str, Any]] = [
+        {"kind": kind, "name": of} | totals[kind, of] for kind, of in sorted(totals)
+    ]
     rows = [[e["kind"], e["name"], f"{e['count']:,}", f"{e['bytes'] / 1e6:,.2f}"] for e in stored]
     notes = [f"Cleared {cleared:,} entries."] if clear else []
     sheet = Sheet(["kind", "name", "entries", "MB"], rows, str(home()), notes, label_columns=2)

@@ -85,6 +85,24 @@ class Sampler:
     def items_at(self, rows: Tensor) -> Tensor:
         return self._item.index_select(0, rows.flatten()).view(rows.shape).long()
 
+    def dense_tiers(self, observations: Tensor) -> Tensor:
+        """(observations, all items): tiers from each one's best, and infinity if unrated."""
+        start = self._offsets[observations]
+        sizes = self._offsets[observations + 1] - start
+        owner, n = torch.repeat_interleave(sizes), len(self.data.items)
+        rows = (start + sizes - sizes.cumsum(0)).index_select(0, owner)
+        rows += torch.arange(len(rows), device=self.device)
+        tier = self.tier.index_select(0, rows) - self.tier[start].index_select(0, owner)
+        dense = torch.full((len(observations) * n,), torch.inf, device=self.device)
+        return dense.scatter_(0, owner * n + self.items_at(rows), tier.float()).view(-1, n)
+
+    def pivots(self, observations: Tensor, count: int) -> Tensor:
+        """(observations, count) items, evenly spaced through each order from a random start."""
+        start = self._offsets[observations, None]
+        sizes = self._offsets[observations + 1, None] - start
+        marks = torch.arange(count, device=self.device) + self.uniform(len(observations), 1)
+        return self.items_at(start + (marks / count * sizes).long().minimum(sizes - 1))
+
     def best_first(self, rows: Tensor, absent: Tensor | None = None) -> Tensor:
         """The rows' items in order. Ties stay as drawn, and absent rows become NO_ITEM, last."""
         if absent is not None:

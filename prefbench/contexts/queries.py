@@ -38,6 +38,9 @@ class Queries:
         given = self.given.reshape(len(self), self.given.shape[1] * self.given.shape[2])
         return np.concatenate([given, self.pairs], axis=1).T.astype(np.int64, order="C")
 
+    def comparisons(self) -> tuple[list[int], list[int]]:
+        return comparisons(self.given.shape[1], self.given.shape[2], self.ordered)
+
     def distinct(self) -> tuple[Self, np.ndarray]:
         """Each different query once, and where each original one is among them."""
         slots = self.slots()

@@ -99,7 +99,9 @@ def break_ties(data: Observations, seed: int) -> Observations:
 def cut_into_groups(data: Observations, seed: int) -> Observations:
     """Cut each observation at random into anonymous groups of five, and one of what is left."""
     if data.kind not in ORDERED_KINDS:
-        raise UnsupportedError(f"Only ratings and rankings can be cut into groups, not {data.kind}.")
+        raise UnsupportedError(
+            f"Only ratings and rankings can be cut into groups, not {data.kind}."
+        )
     item, level = _shuffled(data, generator(seed, "groups"))
     groups = -(-data.sizes // GROUP_SIZE)
     sizes = np.full(groups.sum(), GROUP_SIZE, np.int8)

@@ -60,6 +60,8 @@ class Stream:
     rate: float
     tolerance: float
     probe_size: int
+    # How many independent draws each one is worth.
+    worth: float = 1
     # Follow a published recipe to the letter: no more steps, no decay and no averaging.
     published: bool = False
 

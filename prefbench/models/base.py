@@ -40,7 +40,7 @@ class Model:
     """A fitted model: named arrays, item labels and a record of the fit."""
 
     learns_from: ClassVar[tuple[Kind, ...]] = ("ratings", "rankings", "pairs", "choices")
-    # The axes of arrays that are checked on loading: "n" is the items, and other letters must agree.
+    # The axes of the arrays to check on loading: "n" is the items, and other letters must agree.
     axes: ClassVar[dict[str, str]] = {}
     # Whether the arrays reveal individual people's ratings.
     holds_ratings: ClassVar[bool] = False
@@ -70,7 +70,9 @@ class Model:
 
     def choice_shares(self, context: Queries, offered: np.ndarray) -> np.ndarray:
         """The chance that each offered item is the best of them, given the one query's context."""
-        raise UnsupportedError(f"{self.record.family} only answers pairs. Use a probit or the logit.")
+        raise UnsupportedError(
+            f"{self.record.family} only answers pairs. Use a probit or the logit."
+        )
 
     def check(self) -> None:
         """Raise ValueError if arrays from a file cannot be this family's."""
@@ -88,7 +90,7 @@ class Model:
         return model
 
     def solved_by(self, solution: Solution) -> Self:
-        self.record.converged, self.record.steps = solution.converged, solution.steps
+        self.record.converged, self.record.steps = bool(solution.converged), solution.steps
         return self
 
     @property
@@ -136,7 +138,9 @@ class Model:
         """p[q] = P(pairs[q][0] beats pairs[q][1] | the order given[q], best first), by label."""
         order, pair = self.coded(given, pairs)
         # Each pair member's place in the order, counting from 1; 0 where it is not given.
-        first, second = ((order == item[:, None]) @ np.arange(1, order.shape[1] + 1) for item in pair.T)
+        first, second = (
+            (order == item[:, None]) @ np.arange(1, order.shape[1] + 1) for item in pair.T
+        )
         stated = (first > 0) & (second > 0)
         return self.answer_unstated(Queries(order[:, None], pair), stated, first < second)
 

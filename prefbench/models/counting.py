@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from prefbench.contexts.draws import NO_ITEM
-from prefbench.contexts.queries import Queries, comparisons
+from prefbench.contexts.queries import Queries
 from prefbench.errors import UnsupportedError
 from prefbench.models.base import Model
 from prefbench.models.tuning import validation_exam
@@ -15,6 +15,7 @@ from prefbench.numerics.matching import count_matches
 from prefbench.observations import ORDERED_KINDS, Observations
 from prefbench.scores import log_losses
 
+BLOCK_USERS = 8192
 _PSEUDO_COUNTS = 2.0 ** np.arange(-1, 9)
 _TRUST = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
 _TUNING_QUERIES = 5000
@@ -26,8 +27,11 @@ class CountingModel(Model):
     learns_from: ClassVar = ORDERED_KINDS
     holds_ratings: ClassVar = True
 
-    def rank_blocks(self, items: np.ndarray) -> Iterator[np.ndarray]:
-        """(items, users) ranks, a block of users at a time. Higher is better; 0 is unrated."""
+    def rank_blocks(self, items: np.ndarray, least: int = 0) -> Iterator[np.ndarray]:
+        """(items, users) ranks, a block of users at a time. Higher is better; 0 is unrated.
+
+        Users with fewer than `least` ratings may be left out.
+        """
         raise NotImplementedError
 
     def check(self) -> None:
@@ -39,7 +43,7 @@ class CountingModel(Model):
     def _stated(queries: Queries) -> tuple[np.ndarray, np.ndarray]:
         """The winners and the losers of the context, as (comparisons, queries)."""
         slots = queries.slots()
-        winners, losers = (slots[side] for side in comparisons(*queries.given.shape[1:], True))
+        winners, losers = (slots[side] for side in queries.comparisons())
         if not queries.one_occasion and losers.size:
             raise UnsupportedError("A counting model needs a context that is one person's order.")
         present = (losers != NO_ITEM).all(1)
@@ -53,7 +57,9 @@ class CountingModel(Model):
         used = np.bincount(asked.ravel()) > 0
         asked = (np.cumsum(used) - 1)[asked]
         counts = np.zeros((2, len(queries)), np.int64)
-        for ranks in self.rank_blocks(np.flatnonzero(used)):
+        in_order = np.sort(asked.reshape(-1, len(queries)), axis=0)
+        fewest_items = 1 + int((in_order[1:] != in_order[:-1]).sum(0).min())
+        for ranks in self.rank_blocks(np.flatnonzero(used), fewest_items):
             counts += count_matches(ranks, *asked)
         return counts[0, place], counts.sum(0)[place]
 
@@ -64,7 +70,9 @@ class CountingModel(Model):
     def probabilities(self, queries: Queries) -> np.ndarray:
         return self.smoothed(*self.count(queries))
 
-    def tune_smoothing(self, judging: Observations, seed: int, trusts: tuple[float, ...] = _TRUST) -> None:
+    def tune_smoothing(
+        self, judging: Observations, seed: int, trusts: tuple[float, ...] = _TRUST
+    ) -> None:
         """Choose the smoothing on users whom this model does not count."""
         self.arrays["smoothing"] = np.array([2.0, 1.0])
         if (exam := validation_exam(judging, seed, 4, _TUNING_QUERIES)) is None:
@@ -78,7 +86,9 @@ class CountingModel(Model):
         if matches.any():
             best = min(product(_PSEUDO_COUNTS, trusts), key=loss_at)
             self.arrays["smoothing"] = np.array(best)
-        self.record.tuned |= dict(zip(("pseudo_count", "trust"), self.arrays["smoothing"].tolist(), strict=True))
+        self.record.tuned |= dict(
+            zip(("pseudo_count", "trust"), self.arrays["smoothing"].tolist(), strict=True)
+        )
 
     def _matching(self, context: Queries) -> Iterator[np.ndarray]:
         """The ranks of the users who agree with the one query's context."""

@@ -5,13 +5,14 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from prefbench.contexts.splits import break_ties
-from prefbench.models.counting import CountingModel, rank_type
+from prefbench.contexts.splits import break_ties, sample_users
+from prefbench.models.counting import BLOCK_USERS, CountingModel, rank_type
 from prefbench.models.settings import Settings
 from prefbench.models.tuning import set_aside
 from prefbench.observations import Observations, offsets_of
 
-_BLOCK_USERS = 8192
+# Only the smoothing is chosen on a sample. Queries always count everyone.
+_MOST_TUNING_USERS = 200_000
 _BLOCK_RANKS = 1 << 24
 
 
@@ -23,7 +24,8 @@ class Direct(CountingModel):
     @classmethod
     def fit(cls, data: Observations, settings: Settings) -> Self:
         data = break_ties(data, settings.seed)
-        fitting, judging = set_aside(data, settings.seed)
+        sample = sample_users(data, settings.seed, len(data.item), _MOST_TUNING_USERS)
+        fitting, judging = set_aside(sample, settings.seed)
         model = cls(offsets=fitting.offsets, item=fitting.item)
         model.items = data.items.labels
         model.tune_smoothing(judging, settings.seed, trusts=(1.0,))
@@ -39,20 +41,22 @@ class Direct(CountingModel):
         if not 0 <= item.min() <= item.max() < len(self.items):
             raise ValueError("it rates items that it does not list")
 
-    def rank_blocks(self, items: np.ndarray) -> Iterator[np.ndarray]:
+    def rank_blocks(self, items: np.ndarray, least: int = 0) -> Iterator[np.ndarray]:
         offsets, item = self.arrays["offsets"], self.arrays["item"]
         sizes = np.diff(offsets)
         # Items that were not asked for all land in one spare row.
         row_of = np.full(len(self.items), len(items))
         row_of[items] = np.arange(len(items))
         # Heavy raters go together, so that a block is either dense or sparse throughout.
-        users = np.argsort(-sizes, kind="stable")
-        step = int(np.clip(_BLOCK_RANKS // len(items) // 64 * 64, 64, _BLOCK_USERS))
-        for block in np.split(users, range(step, len(users), step)):
+        users = np.flatnonzero(sizes >= least)
+        users = users[np.argsort(-sizes[users], kind="stable")]
+        step = int(np.clip(_BLOCK_RANKS // len(items) // 64 * 64, 64, BLOCK_USERS))
+        for start in range(0, len(users), step):
+            block = users[start : start + step]
             bounds = offsets_of(sizes[block])
             column = np.repeat(np.arange(len(block)), sizes[block])
             rank = bounds[1:].take(column) - np.arange(bounds[-1])
             row = row_of.take(item.take(offsets[block + 1].take(column) - rank))
-            ranks = np.zeros((len(items) + 1, len(block)), rank_type(sizes[block].max(initial=0)))
+            ranks = np.zeros((len(items) + 1, len(block)), rank_type(sizes[block[0]]))
             ranks.ravel()[row * len(block) + column] = rank
             yield ranks[:-1]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from prefbench.contexts.draws import Sampler, as_tensor
 from prefbench.contexts.seeds import derive_seed
 from prefbench.contexts.tuples import count_tuples, tuple_total
 from prefbench.models.backend import Stream, Whole
+from prefbench.models.control import GAIN, Control
 from prefbench.models.settings import Settings
 from prefbench.observations import Observations
 
@@ -18,7 +20,7 @@ _MOST_COUNTED = 1_000_000
 _FEW_CELLS = 30_000
 _MOST_SAMPLES = 30_000_000
 _SAMPLES_PER_PARAMETER = 2400
-_RATE = 0.04
+_RATE, _CONTROLLED_RATE = 0.04, 0.07
 _TOLERANCE = 2e-3
 _PROBE = 1 << 15
 
@@ -29,13 +31,19 @@ class Tuples:
     items: Tensor
     # Each tuple's share of the whole; None for a sample.
     share: Tensor | None = None
+    control: Control | None = None
 
     def mean(self, values: Tensor) -> Tensor:
         return values.mean() if self.share is None else values @ self.share
 
 
 def tuple_evidence(
-    sources: Mapping[int, Observations], settings: Settings, most_distinct: int, per_item: int
+    sources: Mapping[int, Observations],
+    settings: Settings,
+    most_distinct: int,
+    per_item: int,
+    *,
+    controlled: bool = False,
 ) -> Whole | Stream:
     """Batches that hold one `Tuples` of each size in `sources`, from that size's data.
 
@@ -47,15 +55,17 @@ def tuple_evidence(
     affordable = total <= max(most_counted, len(sources[largest]))
     if settings.recipe == "tuned" and affordable and min(total, n**largest) <= most_distinct:
         counts = [count_tuples(data, size) for size, data in sources.items()]
-        return Whole([Tuples(*(as_tensor(part, device) for part in count)) for count in counts])
+        return Whole(
+            [Tuples(as_tensor(i, device), as_tensor(share, device)) for i, share in counts]
+        )
 
     samplers = {
         size: Sampler(data, size, derive_seed(settings.seed, size), device)
         for size, data in sources.items()
     }
 
-    def draw(count: int) -> list[Tuples]:
-        return [Tuples(sampler.orders(count, size)) for size, sampler in samplers.items()]
+    def draw(count: int, control: Control | None = None) -> list[Tuples]:
+        return [Tuples(s.orders(count, size), control=control) for size, s in samplers.items()]
 
     if settings.recipe == "paper":
         return Stream(draw, 1024, 9000, 3e-4, _TOLERANCE, _PROBE, published=True)
@@ -65,8 +75,11 @@ def tuple_evidence(
     free = busy_items(data, settings) * per_item
     worthwhile = 4 * float(np.square(data.sizes, dtype=float).sum())
     samples = np.clip(min(_SAMPLES_PER_PARAMETER * free, worthwhile), 1 << 19, _MOST_SAMPLES)
-    steps = round(96 * (samples / 1e6) ** 0.3)
-    return Stream(draw, int(samples / steps), steps, _RATE, _TOLERANCE, _PROBE)
+    control = Control.count(samplers[3], 5 * samples) if controlled else None
+    gain, rate = (GAIN, _CONTROLLED_RATE) if controlled else (1, _RATE)
+    steps = round(96 * (samples / gain / 1e6) ** 0.3)
+    batch = int(samples / gain / steps)
+    return Stream(partial(draw, control=control), batch, steps, rate, _TOLERANCE, _PROBE, gain)
 
 
 def busy_items(data: Observations, settings: Settings) -> float:

@@ -20,7 +20,9 @@ class Labels:
 
     def find(self, label: Any, default: int) -> int:
         """A label's code. Its text does as well, since a command line has nothing else."""
-        return self._codes[label] if label in self._codes else self._by_text.get(str(label), default)
+        return (
+            self._codes[label] if label in self._codes else self._by_text.get(str(label), default)
+        )
 
     def code(self, label: Any) -> int:
         if (code := self.find(label, -1)) >= 0:

@@ -73,7 +73,9 @@ class LatentClass(Model):
         mean_ridge = 1 / (spread**2 * priors.effective_draws(data, people.shape))
         # The classes' departures from the mean act as a probit's factors do, and shrink alike.
         noise = as_tensor(priors.factor_noise(data, people.shape), device).float()
-        ridge = (noise + priors.lone_person_pull(data, people.shape)) * (_SHRINKAGE / LOGIT_SCALE**2 / classes)
+        ridge = (noise + priors.lone_person_pull(data, people.shape)) * (
+            _SHRINKAGE / LOGIT_SCALE**2 / classes
+        )
 
         def resolve(parameters: Parameters) -> tuple[Tensor, Tensor]:
             share = parameters["share"].softmax(0)
@@ -113,7 +115,9 @@ class LatentClass(Model):
         """Every class's scores, and the chance that each query's person is in each class."""
         scores, share = (as_tensor(self.arrays[name], self.device) for name in ("mean", "share"))
         said = as_tensor(queries.given.transpose(1, 2, 0), self.device)
-        return scores, (class_log_likelihoods(scores, said, queries.ordered) + share.log()).softmax(1)
+        return scores, (class_log_likelihoods(scores, said, queries.ordered) + share.log()).softmax(
+            1
+        )
 
     def probabilities(self, queries: Queries) -> np.ndarray:
         answers = []

@@ -43,7 +43,9 @@ class Logit(Model):
         evidence = tuple_evidence({2: data}, settings, _MOST_DISTINCT_PAIRS, _PARAMETER_WORTH)
         item_map = ItemMap(data, settings, precision_for(evidence))
         spread = LOGIT_SCALE * (settings.mean_spread or priors.mean_spread(data))
-        ridge = 1 / (item_map.prior_share * spread**2 * priors.effective_draws(data, priors.DrawShape(2, 2)))
+        ridge = 1 / (
+            item_map.prior_share * spread**2 * priors.effective_draws(data, priors.DrawShape(2, 2))
+        )
         ridge *= settings.recipe == "tuned"
 
         def objective(parameters: Parameters, batch: list[Tuples]) -> Tensor:

@@ -32,7 +32,7 @@ class DrawShape:
 
 
 def _sizes(data: Observations, shape: DrawShape) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each possible size of an observation, how many have it and can be drawn, and a draw's size."""
+    """Each size of observation, how many that can be drawn have it, and a draw's size."""
     counts = np.bincount(data.sizes, data.weight)
     counts[: shape.least] = 0
     sizes = np.maximum(np.arange(len(counts)), 2.0)

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from prefbench.contexts.draws import NO_ITEM, as_tensor
-from prefbench.contexts.queries import Queries, comparisons
+from prefbench.contexts.queries import Queries
 from prefbench.errors import InputError
 from prefbench.models.base import Model
 from prefbench.numerics import orthant
@@ -65,8 +65,7 @@ class Probit(Model):
         self, utilities: Utilities, queries: Queries, winners: list[int], losers: list[int]
     ) -> tuple[Tensor, Tensor]:
         """The stated comparisons, then the ones between these slots."""
-        _, statements, size = queries.given.shape
-        stated = comparisons(statements, size, queries.ordered)
+        stated, size = queries.comparisons(), queries.given.shape[2]
         occasions = None if queries.one_occasion else (size, float(self.arrays["persistence"]))
         slots = as_tensor(queries.slots(), self.device)
         return utilities.differences(slots, stated[0] + winners, stated[1] + losers, occasions)
@@ -91,7 +90,7 @@ class Probit(Model):
         fit = orthant.propagate(mean, covariance, len(mean), 3 * orthant.sweeps_for(len(mean)))
         pull = fit.pull[:, 0].cpu().numpy()
         slots = context.slots()[:, 0]
-        winners, losers = (slots[side] for side in comparisons(*context.given.shape[1:], True))
+        winners, losers = (slots[side] for side in context.comparisons())
         on_items = np.zeros(len(self.items))
         np.add.at(on_items, winners, pull * (losers != NO_ITEM))
         np.add.at(on_items, losers, -pull * (losers != NO_ITEM))

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from prefbench.errors import UnsupportedError
+from prefbench.models import control
 from prefbench.models.backend import Parameters, minimise
 from prefbench.models.evidence import Tuples, tuple_evidence
 from prefbench.models.priors import DrawShape
@@ -19,6 +20,8 @@ from prefbench.numerics.utilities import Utilities, look_up
 from prefbench.observations import Observations
 
 _RANK = 12
+# Less noise lets weaker factors be found, such as one that links a film to its sequel.
+_CONTROLLED_RANK = 40
 _MOST_DISTINCT = 30_000
 # The ridge on the factor, in multiples of the noise's edge. Pairs barely speak of Σ, and would
 # bend it to mend any misfit of the means, so they must speak far louder to be heard.
@@ -50,17 +53,29 @@ class _TupleProbit(Probit):
         cls, sources: dict[int, Observations], settings: Settings, *, winner_only: bool = False
     ) -> Self:
         size = max(sources)
-        data, evidence = sources[size], tuple_evidence(sources, settings, _MOST_DISTINCT, _RANK + 2 if size == 3 else 8)
+        data = sources[size]
+        controlled = size == 3 and not winner_only and control.is_worthwhile(data)
+        rank = _CONTROLLED_RANK if controlled else _RANK
+        per_item = rank + 2 if size == 3 else 8
+        evidence = tuple_evidence(
+            sources, settings, _MOST_DISTINCT, per_item, controlled=controlled
+        )
         free = ProbitParameters(data, settings, evidence, DrawShape(size, size), _SHRINKAGE[size])
 
         def likelihood(
             _: Parameters, mean: Tensor, factor: Tensor, diagonal: Tensor, batch: list[Tuples]
         ) -> Tensor:
             utilities = Utilities(mean, factor, diagonal, batch[0].items.numel())
-            parts = [t.mean(log_likelihood(utilities, t.items, winner_only=winner_only)) for t in batch]
-            return sum(parts[1:], parts[0])
+            total = mean.new_zeros(())
+            for tuples in batch:
+                total += tuples.mean(
+                    log_likelihood(utilities, tuples.items, winner_only=winner_only)
+                )
+                if tuples.control:
+                    total += tuples.control.correction(mean, utilities.variance_table, tuples.items)
+            return total
 
-        solution = minimise(free.problem(free.start(_RANK), likelihood), evidence)
+        solution = minimise(free.problem(free.start(rank), likelihood), evidence)
         model = cls(**free.arrays(solution.parameters)).solved_by(solution)
         tune_persistence(model, data, settings)
         return model

@@ -44,7 +44,9 @@ class ProbitParameters:
         noise = self.map.tensor(priors.factor_noise(data, shape)).square()
         if isinstance(evidence, Stream):
             # The stream's own sampling adds to the data's noise.
-            noise += 4 * information * usage / (evidence.batch_size * evidence.steps)
+            noise += (
+                4 * information * usage / (evidence.batch_size * evidence.steps * evidence.worth)
+            )
         edge = shrinkage * noise.sqrt()
         self.factor_ridge = self.map.ridge(edge)
         # The penalty at which a factor is clear of the noise, and is let off further shrinking.
@@ -75,7 +77,12 @@ class ProbitParameters:
         """Mean, factor and diagonal per item, and the mean variance that they were divided by."""
         mean = self.map(parameters["mean"])
         if "cholesky" in parameters:
-            return mean, parameters["cholesky"].tril(), torch.full_like(mean, 1e-6), mean.new_ones(())
+            return (
+                mean,
+                parameters["cholesky"].tril(),
+                torch.full_like(mean, 1e-6),
+                mean.new_ones(()),
+            )
         factor = self.map(parameters["factor"])
         diagonal = parameters["log_diagonal"].exp().expand_as(mean)
         # The likelihood ignores scale; left free, the penalty would shrink only that.

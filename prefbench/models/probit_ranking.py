@@ -55,7 +55,7 @@ class RankingProbit(Probit):
 
 
 def _audiences(data: Observations, seed: int) -> np.ndarray | None:
-    """Features that say who judged each item: items with like audiences lend each other strength."""
+    """Features that say who judged each item, so that like audiences lend each other strength."""
     n, data = len(data.items), sample_users(data, seed, 2_000_000, 200_000)
     if min(n, len(data)) <= 4 * _AUDIENCE_AXES or data.sizes.min() == n:
         return None
@@ -65,7 +65,11 @@ def _audiences(data: Observations, seed: int) -> np.ndarray | None:
     start = np.random.default_rng(seed).standard_normal(min(judged.shape))
     _, strengths, axes = svds(judged, _AUDIENCE_AXES + 1, v0=start, tol=1e-3)
     # The strongest axis is only popularity, which comes last instead, in logs.
-    axes = axes[:-1] * np.square(strengths[:-1, None] / (strengths[-2] or 1)) * np.sqrt(counts.sum() / counts)
+    axes = (
+        axes[:-1]
+        * np.square(strengths[:-1, None] / (strengths[-2] or 1))
+        * np.sqrt(counts.sum() / counts)
+    )
     return np.column_stack([axes.T, np.log(counts)]).astype(np.float32)
 
 
@@ -96,7 +100,9 @@ def _tune(people: People, exam: Exam) -> tuple[Parameters, float]:
     """Fit without the judging users, then choose how many factors to keep and how to scale them."""
     pilot, solution = _solve(Probit, people, None, effort=0.4)
     whole = pilot.arrays["factor"]
-    axes = np.linalg.svd(whole * np.sqrt(people.data.item_counts)[:, None], full_matrices=False)[2].T
+    axes = np.linalg.svd(whole * np.sqrt(people.data.item_counts)[:, None], full_matrices=False)[
+        2
+    ].T
 
     def reduced(rank: int, scale: float) -> Probit:
         factor = whole @ axes

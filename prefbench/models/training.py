@@ -46,7 +46,7 @@ def fit_model(family: Family, data: Observations, settings: Settings) -> Model:
         record.caveats.append(EXPRESSIVE_FEATURES)
     if model.groups is not None:
         record.caveats.append(
-            "some groups of items were never compared with each other; `predict` gives ½ across them"
+            "some groups of items were never compared; `predict` gives ½ across them"
         )
     record.family, record.seconds = family.name, time.perf_counter() - started
     return model

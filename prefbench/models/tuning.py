@@ -21,7 +21,9 @@ def validation_exam(data: Observations, seed: int, context: int, count: int) -> 
         return None
     context = fitting_context(data, context)
     # A small slice has only so much to tell.
-    count = min(count, 100 * int(np.count_nonzero(eligible_weights(data, context))) + len(data.item))
+    count = min(
+        count, 100 * int(np.count_nonzero(eligible_weights(data, context))) + len(data.item)
+    )
     return draw_exam(data, context, count, derive_seed(seed, "validation"))
 
 

@@ -69,7 +69,9 @@ def _by_table(table: np.ndarray, pairs: np.ndarray, reverse: np.ndarray) -> np.n
     return counts
 
 
-def _by_rows(ranks: np.ndarray, raters: np.ndarray, above: np.ndarray, under: np.ndarray) -> np.ndarray:
+def _by_rows(
+    ranks: np.ndarray, raters: np.ndarray, above: np.ndarray, under: np.ndarray
+) -> np.ndarray:
     """Compare every user, since many of them rated all the items."""
     counts = np.empty((2, len(raters)), np.int64)
     step = max(1, 4 * _WORKING_WORDS // ranks.shape[1])
@@ -83,15 +85,21 @@ def _by_rows(ranks: np.ndarray, raters: np.ndarray, above: np.ndarray, under: np
     return counts
 
 
-def _by_look_up(ranks: np.ndarray, raters: np.ndarray, above: np.ndarray, under: np.ndarray) -> np.ndarray:
+def _by_look_up(
+    ranks: np.ndarray, raters: np.ndarray, above: np.ndarray, under: np.ndarray
+) -> np.ndarray:
     """Compare only the few users who rated all the items."""
     words = np.flatnonzero(raters.ravel() != 0)
-    bits = np.flatnonzero(np.unpackbits(raters.take(words).view(np.uint8), bitorder="little").view(bool))
+    bits = np.flatnonzero(
+        np.unpackbits(raters.take(words).view(np.uint8), bitorder="little").view(bool)
+    )
     query, word = np.divmod(words, raters.shape[1])
     query, user = query.take(bits >> 6), word.take(bits >> 6) * 64 + (bits & 63)
     width = ranks.shape[1]
     for winner, loser in zip(above * width, under * width, strict=True):
-        agree = np.flatnonzero(ranks.take(winner.take(query) + user) > ranks.take(loser.take(query) + user))
+        agree = np.flatnonzero(
+            ranks.take(winner.take(query) + user) > ranks.take(loser.take(query) + user)
+        )
         context, query, user = query, query.take(agree), user.take(agree)
     wins = np.bincount(query, minlength=len(raters))
     return np.stack([wins, np.bincount(context, minlength=len(raters)) - wins])

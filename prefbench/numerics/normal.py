@@ -56,7 +56,7 @@ class _LogCdf2(torch.autograd.Function):
         hard = (~reliable).nonzero()[:, 0]
         if len(hard):
             parts = (x[hard].double() for x in (a, b, rho))
-            value[hard] = _rotated(*parts, nodes=_TAIL_NODES[a.dtype]).to(a.dtype)
+            value[hard] = _rotated(_TAIL_NODES[a.dtype], *parts).to(a.dtype)
         ctx.save_for_backward(a, b, rho, value, hard)
         return value
 
@@ -107,7 +107,7 @@ def _plackett(a: Tensor, b: Tensor, rho: Tensor) -> tuple[Tensor, Tensor]:
     return value.log_(), reliable
 
 
-def _rotated(a: Tensor, b: Tensor, rho: Tensor, nodes: int) -> Tensor:
+def _rotated(nodes: int, a: Tensor, b: Tensor, rho: Tensor) -> Tensor:
     """log Φ₂ with relative accuracy everywhere.
 
     Write X, Y = narrow·U ± wide·V for independent U and V, where narrow ≤ wide, and integrate over

@@ -181,7 +181,7 @@ class _LogProbability(torch.autograd.Function):
 
 
 def largest_shares(mean: Tensor, covariance: Tensor, free: int, points: int) -> Tensor:
-    """For a batch of one: the chances that 0, or each of the last `free` coordinates, is largest."""
+    """For a batch of one: the chances that 0, or each of the last `free` values, is largest."""
     count = len(mean) - free
     fit = propagate(mean, covariance, count, 3 * sweeps_for(count))
     cube = sobol_points(len(mean), points, mean.device)
@@ -213,17 +213,18 @@ def sample(fit: Approximation, cube: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     order = torch.cat([tightest_first, others], dim=1)
     batch = torch.arange(len(order), device=device)[:, None]
     mean = fit.mean.T.gather(1, order)[..., None]
-    precision, shift = (x.T.gather(1, tightest_first)[..., None] for x in (fit.precision, fit.shift))
+    precision, shift = (
+        x.T.gather(1, tightest_first)[..., None] for x in (fit.precision, fit.shift)
+    )
     root = _cholesky(fit.covariance[order[:, :, None], order[:, None], batch[..., None]])
 
     # In units of its own step, the approximation gives coordinate j N(centre, 1), given the draws
     # so far. Without its stand-in for the constraint, that is N(z·spread, spread²).
     step = root.diagonal(dim1=1, dim2=2)[:, :count, None]
     spread = (1 - precision * step.square()).clamp(min=1e-12).rsqrt()
-    per_step = (root[:, :count, :count] / step, mean[:, :count] / step)
-    per_step += (spread, spread - 1, -shift * step * spread)
-    # What needs double precision is done: only small differences are formed from here on.
-    slope, start, spread, stretch, offset = (part.float() for part in per_step)
+    # What needs double precision ends here: the draws form only small differences.
+    slope, start = (root[:, :count, :count] / step).float(), (mean[:, :count] / step).float()
+    stretch, offset, spread = (spread - 1).float(), (-shift * step * spread).float(), spread.float()
     residual = start.new_zeros((len(order), count, points))
     log_weight = start.new_zeros((len(order), points))
     for j, uniform in enumerate(cube):
@@ -233,7 +234,9 @@ def sample(fit: Approximation, cube: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         overshoot = (_DEEPEST_DRAW - z).clamp_(min=0)
         mass = cdf(z.clamp(min=_DEEPEST_DRAW))
         gap_to_safe = gap + overshoot
-        log_weight.add_(mass.log()).addcmul_(gap_to_safe, gap_to_safe.add(centre, alpha=2), value=0.5)
+        log_weight.add_(mass.log()).addcmul_(
+            gap_to_safe, gap_to_safe.add(centre, alpha=2), value=0.5
+        )
         draw = overshoot.sub_(torch.special.ndtri(mass.mul_(uniform)))
         residual[:, j] = gap.addcmul_(z, stretch[:, j]).addcmul_(draw, spread[:, j])
     weight = (log_weight - log_weight.amax(1, keepdim=True)).clamp_(min=-60).exp_()

@@ -1,5 +1,6 @@
 """Gaussian utilities with a low-rank plus diagonal covariance, and the differences between them."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,9 +39,14 @@ class Utilities:
             total = look_up(self.factor.square().sum(1) + self.diagonal, items)
             products = _NeighbourProducts.apply(self.factor, items)[:count]
             return (total + total.roll(-1, 0))[:count].sub(products, alpha=2).clamp(min=1e-7)
-        total = self._gram.diagonal() + self.diagonal
-        table = (total[:, None] + total).sub(self._gram, alpha=2).clamp(min=1e-7)
-        return look_up(table.flatten(), second.add(first, alpha=len(table)))
+        return look_up(self.variance_table.flatten(), second.add(first, alpha=len(self.mean)))
+
+    @cached_property
+    def variance_table(self) -> Tensor:
+        """Var(X_i − X_j) for all pairs."""
+        gram = self.factor @ self.factor.T if self._gram is None else self._gram
+        total = gram.diagonal() + self.diagonal
+        return (total[:, None] + total).sub(gram, alpha=2).clamp(min=1e-7)
 
     def differences(
         self,

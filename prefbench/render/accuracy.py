@@ -40,8 +40,12 @@ def row_remarks(row: Record) -> list[str]:
     return remarks
 
 
-def _heading(model: str) -> str:
-    return model.replace("best-of-", "best-of-\n").replace("probit-", "probit-\n").replace("matrix-", "matrix-\n")
+def heading(model: str) -> str:
+    return (
+        model.replace("best-of-", "best-of-\n")
+        .replace("probit-", "probit-\n")
+        .replace("matrix-", "matrix-\n")
+    )
 
 
 def _cell_texts(cell: Record, footnotes: Footnotes) -> tuple[list[str], str]:
@@ -51,6 +55,14 @@ def _cell_texts(cell: Record, footnotes: Footnotes) -> tuple[list[str], str]:
         return ["", status, ""], footnotes.mark("", [cell["reason"]]).strip()
     marks = footnotes.mark("", cell["caveats"]).strip() + "*" * cell["best"]
     return [f"{value:.3f}" for value in cell["accuracy"]], marks
+
+
+def cell_text(cell: Record, measure: str, digits: int, footnotes: Footnotes) -> str:
+    """A cell's median, or its status, after its marks."""
+    if cell["status"] != "ok":
+        texts, marks = _cell_texts(cell, footnotes)
+        return _marked(texts[1], marks)
+    return _marked(f"{cell[measure][1]:.{digits}f}", footnotes.mark("", cell["caveats"]).strip())
 
 
 def accuracy_sheet(table: Record, *, with_paper: bool, width: int | None = None) -> Sheet:
@@ -91,9 +103,15 @@ def _accuracy_sheet(table: Record, with_paper: bool, *, stacked: bool) -> Sheet:
     name = f"Table {table['table']}. " if table["table"] else ""
     title = f"{name}Accuracy quantiles (0.25, 0.50, 0.75) over {len(options['seeds'])} seeds"
     title += _unusual(options)
-    notes = [_BEST] * any(cell.get("best") for row in table["rows"] for cell in row["cells"].values())
+    notes = [_BEST] * any(
+        cell.get("best") for row in table["rows"] for cell in row["cells"].values()
+    )
     notes += footnotes.notes() + [_PAPER] * with_paper
-    header = ["data", "q" if stacked else "features", *(map(_heading, models) if stacked else models)]
+    header = [
+        "data",
+        "q" if stacked else "features",
+        *(map(heading, models) if stacked else models),
+    ]
     if not (stacked or show_features):
         return Sheet([header[0], *header[2:]], [[x[0], *x[2:]] for x in lines], title, notes)
     return Sheet(header, lines, title, notes, label_columns=2)
@@ -134,7 +152,12 @@ def comparison_sheet(row: Record) -> Sheet:
     ]
     title = f"{row_name(row)}, {row['features']}: paired differences, with 95% intervals over users"
     notes = [*_verdict(scored), *map(sentence, row["caveats"]), *footnotes.notes()]
-    header = ["model", "median\nlog-loss", "log-loss\nless the logit's", "accuracy\nless the logit's"]
+    header = [
+        "model",
+        "median\nlog-loss",
+        "log-loss\nless the logit's",
+        "accuracy\nless the logit's",
+    ]
     return Sheet(header, lines, title, notes)
 
 
@@ -151,7 +174,9 @@ def _verdict(scored: dict[str, Record]) -> list[str]:
         return ["No model here clearly beats the logit's log-loss, so the logit will do."]
     best = min(clear, key=lambda model: changes[model]["difference"])
     gain = f"{best} has the lowest log-loss, {-changes[best]['difference']:.4f} below the logit's"
-    return [gain + ("." if scored[best]["best_log_loss"] else "; its lead over some others is unclear.")]
+    return [
+        gain + ("." if scored[best]["best_log_loss"] else "; its lead over some others is unclear.")
+    ]
 
 
 def long_sheet(table: Record, *, with_paper: bool) -> Sheet:
@@ -175,7 +200,9 @@ def evaluation_sheet(evaluation: Record) -> Sheet:
     for result in results:
         name = result["model"] + " (shuffled)" * result["features"].endswith("-shuffled")
         if result["status"] != "ok":
-            lines.append([footnotes.mark(name, [result["reason"]]), result["status"], "", "", "", ""])
+            lines.append(
+                [footnotes.mark(name, [result["reason"]]), result["status"], "", "", "", ""]
+            )
             continue
         unmatched = result["unmatched_share"]
         lines.append(

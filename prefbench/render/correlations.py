@@ -1,6 +1,5 @@
 """A model's means, spreads and correlations, as tables and as a heat map."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from prefbench.render.figures import COLOURS, new_figure
+from prefbench.render.figures import COLOURS, add_footnotes, new_figure, short_label
 from prefbench.render.sheet import Sheet, printable
 from prefbench.studies.correlations import MOST_SEARCHED, HeatMap, Inspection, best_and_worst
 from prefbench.studies.correlations_refits import Intervals
@@ -83,23 +82,6 @@ def pairs_sheet(inspection: Inspection, intervals: Intervals | None = None) -> S
         header += ["95% interval", "listed\nagain"]
         notes.append("Extremes are partly luck: trust a pair that most refits list again.")
     return Sheet(header, rows, "The most and least correlated pairs", notes, label_columns=3)
-
-
-def short_label(item: Any, width: int = 44) -> str:
-    """Cut words from the middle, as sequels differ at their ends."""
-    text, half = printable(str(item)), width // 2
-    if len(text) <= width:
-        return text
-    return f"{text[:half].rsplit(' ', 1)[0]} … {text[-half:].split(' ', 1)[-1]}"
-
-
-def add_footnotes(figure: Figure, notes: Sequence[str]) -> None:
-    """Put sentences under a figure, and make it taller to hold them."""
-    width, height = figure.get_size_inches()
-    lines = [line for note in notes for line in textwrap.wrap(printable(note), int(15 * width))]
-    if lines:
-        figure.set_size_inches(width, height + 0.13 * len(lines))
-        figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=7.5)
 
 
 def correlation_figure(

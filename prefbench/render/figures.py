@@ -1,6 +1,7 @@
 """The look that all figures share, and how they are saved."""
 
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -10,6 +11,7 @@ from matplotlib.figure import Figure
 
 from prefbench.disk import atomic_write
 from prefbench.errors import InputError
+from prefbench.render.sheet import printable
 
 FORMATS = ("png", "svg", "pdf")
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
@@ -46,6 +48,23 @@ def line_style(index: int) -> dict[str, Any]:
         "markersize": 4,
         "linewidth": 1.2,
     }
+
+
+def short_label(item: Any, width: int = 44) -> str:
+    """Cut words from the middle, as sequels differ at their ends."""
+    text, half = printable(str(item)), width // 2
+    if len(text) <= width:
+        return text
+    return f"{text[:half].rsplit(' ', 1)[0]} … {text[-half:].split(' ', 1)[-1]}"
+
+
+def add_footnotes(figure: Figure, notes: Sequence[str]) -> None:
+    """Put sentences under a figure, and make it taller to hold them."""
+    width, height = figure.get_size_inches()
+    lines = [line for note in notes for line in textwrap.wrap(printable(note), int(15 * width))]
+    if lines:
+        figure.set_size_inches(width, height + 0.13 * len(lines))
+        figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=7.5)
 
 
 def write_figure(figure: Figure, file: IO[bytes], form: str) -> None:

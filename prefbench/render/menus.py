@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from prefbench.render.correlations import add_footnotes, short_label
-from prefbench.render.figures import line_style, new_figure
+from prefbench.render.figures import add_footnotes, line_style, new_figure, short_label
 from prefbench.render.sheet import Sheet, printable
 from prefbench.studies.menus import Coverage, Menu
 

@@ -1,4 +1,4 @@
-"""A cell is one model on one row of data with one seed. Its key names all that decides its score."""
+"""A cell is one model on one row of data with one seed. Its key is all that decides its score."""
 
 import shutil
 from dataclasses import asdict, dataclass, replace
@@ -149,7 +149,14 @@ class Cell:
                 "data": [row.data.digest, row.data.grouped],
                 "features": [row.feature_identity, row.shuffled] if used else self.needs_features,
                 "model": [self.family.name, self.family.version],
-                "fit": [self.seed, plan.recipe, plan.observe, plan.split, plan.holdout, plan.device],
+                "fit": [
+                    self.seed,
+                    plan.recipe,
+                    plan.observe,
+                    plan.split,
+                    plan.holdout,
+                    plan.device,
+                ],
             }
         )
 
@@ -174,5 +181,7 @@ class Cell:
             "embedder": row.embedder,
             "shuffled": row.shuffled,
             "seed": self.seed,
-            **{name: getattr(self.plan, name) for name in ("recipe", "observe", "split", "holdout")},
+            **{
+                name: getattr(self.plan, name) for name in ("recipe", "observe", "split", "holdout")
+            },
         }

@@ -77,7 +77,9 @@ def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
             return function(*loaded)
     except Exception as error:
         log.debug("A task failed.", exc_info=True)
-        return Failure(explain(error), type(error) if isinstance(error, PrefbenchError) else PrefbenchError)
+        return Failure(
+            explain(error), type(error) if isinstance(error, PrefbenchError) else PrefbenchError
+        )
 
 
 def _follow_parent() -> None:

@@ -96,7 +96,9 @@ def train_cell(
     origin = cell.origin()
     if features is not None and cell.family.uses_features:
         origin["feature_description"] = features.description
-    is_moved = any(model.record.origin.get(k) != origin[k] for k in ("data", "path", "features", "caveats"))
+    is_moved = any(
+        model.record.origin.get(k) != origin[k] for k in ("data", "path", "features", "caveats")
+    )
     model.record.origin = origin
     for target in ([path] if is_new or is_moved else []) + ([copy] if copy else []):
         model.save(target)

@@ -14,7 +14,6 @@ from prefbench.results.engines import Failure, Task, run_tasks
 from prefbench.results.store import Record
 
 
-
 @dataclass(frozen=True)
 class Engine:
     jobs: int | None = 1

@@ -9,13 +9,15 @@ import yaml
 from prefbench import limits
 from prefbench.errors import InputError
 from prefbench.readers.options import ReadOptions
-from prefbench.results.tables import Grid, RowRequest
+from prefbench.results.tables import Grid
 
 SUFFIXES = (".yaml", ".yml")
 _PLAN_KEYS = {"recipe": str, "observe": str, "split": str, "holdout": (int, float), "queries": int}
 _ROW_KEYS = {"data": str, "features": str, "embedder": str, "min_ratings": int, "reading": dict}
 _GRID_KEYS = {"rows": list, "models": list, "seeds": int, "context": int, **_PLAN_KEYS}
-_READING_KEYS = {field.name: (str, list) if field.name == "ignore" else str for field in fields(ReadOptions)}
+_READING_KEYS = {
+    field.name: (str, list) if field.name == "ignore" else str for field in fields(ReadOptions)
+}
 
 
 def read_grid(path: Path, defaults: Grid) -> Grid:
@@ -29,7 +31,11 @@ def read_grid(path: Path, defaults: Grid) -> Grid:
         raise InputError(f"{path} needs `rows`, a list of data sets, and at least one seed.")
 
     def nearby(name: str) -> str:
-        return str(path.parent / name) if (path.parent / name.split(".py:")[0]).exists() or ".py:" in name else name
+        return (
+            str(path.parent / name)
+            if (path.parent / name.split(".py:")[0]).exists() or ".py:" in name
+            else name
+        )
 
     rows = []
     for number, entry in enumerate(document["rows"], 1):
@@ -37,7 +43,9 @@ def read_grid(path: Path, defaults: Grid) -> Grid:
         entry = _checked({"data": entry} if isinstance(entry, str) else entry, _ROW_KEYS, where)
         if "data" not in entry:
             raise InputError(f"{where} names no `data`.")
-        entry |= {key: nearby(entry[key]) for key in ("data", "features", "embedder") if key in entry}
+        entry |= {
+            key: nearby(entry[key]) for key in ("data", "features", "embedder") if key in entry
+        }
         if "reading" in entry:
             entry["reading"] = ReadOptions(**_checked(entry["reading"], _READING_KEYS, where))
         rows.append(replace(defaults.rows[0], **entry))

@@ -62,7 +62,9 @@ def examine(
         weights = eligible_weights(fold.test, longest)
         if not weights.any():
             continue
-        share = weights.sum() / eligible_weights(fold.whole, longest).sum() if cross_validated else 1
+        share = (
+            weights.sum() / eligible_weights(fold.whole, longest).sum() if cross_validated else 1
+        )
         count, exam_seed = max(1, round(plan.queries * share)), derive_seed(seed, number)
         for context in sorted({min(wanted, longest) for wanted in plan.contexts}):
             exam = _exam(fold, context, longest, count, exam_seed)

@@ -16,7 +16,6 @@ from prefbench.results.store import Record
 from prefbench.results.summary import summarise_row
 
 
-
 @dataclass(frozen=True)
 class RowRequest:
     """A row as a user asks for it, before its data is looked for."""
@@ -42,6 +41,14 @@ class Grid:
     # Which of the paper's tables this is, if any.
     number: str | None = None
 
+    def all_rows(self) -> list[RowRequest]:
+        """Where items are held out, a row with features is followed by the same ones shuffled."""
+        rows = []
+        for row in self.rows:
+            has_control = self.plan.split == "items" and row.features not in (None, "onehot")
+            rows += [row, replace(row, shuffled=True)] if has_control else [row]
+        return rows
+
     def families(self) -> list[Family]:
         names = self.models or paper.COLUMNS.get(self.number or "", DEFAULT_FAMILIES)
         if not self.models and self.plan.split == "items":
@@ -61,7 +68,9 @@ class Grid:
 
 def numbered_rows(number: str, like: RowRequest) -> list[RowRequest]:
     if like.features or like.min_ratings:
-        raise InputError(f"Table {number} fixes its rows' features and thresholds. Name DATA instead.")
+        raise InputError(
+            f"Table {number} fixes its rows' features and thresholds. Name DATA instead."
+        )
     return [replace(like, data=data, features=features) for data, features in paper.table(number)]
 
 
@@ -74,13 +83,7 @@ class ScoredRow:
 
 
 def score_grid(grid: Grid, engine: Engine) -> list[ScoredRow]:
-    requests = list(grid.rows)
-    if grid.plan.split == "items":
-        requests = [
-            replace(request, shuffled=shuffled)
-            for request in requests
-            for shuffled in (False, True)[: 1 if request.features in (None, "onehot") else 2]
-        ]
+    requests = grid.all_rows()
     families, found = grid.families(), [_found(request) for request in requests]
     cells = [
         Cell(row, family, seed, grid.plan)
@@ -112,7 +115,11 @@ def _found(request: RowRequest) -> Row | Record:
 
 
 def row_head(
-    request: RowRequest, official: bool, caveats: list[str], records: dict[str, list[Record]], plan: Plan
+    request: RowRequest,
+    official: bool,
+    caveats: list[str],
+    records: dict[str, list[Record]],
+    plan: Plan,
 ) -> Record:
     scored = [seeds[0] for seeds in records.values() if seeds[0]["status"] == "ok"]
     described = next((record["features"] for record in scored if record["features"]), None)
@@ -156,7 +163,9 @@ def make_table(grid: Grid, engine: Engine) -> Record:
         name = row.head["data"], row.head["features"]
         figures = paper.table(grid.number).get(name, {}) if grid.number else paper.figures(*name)
         cells = summarise_row(row.records)
-        rows.append(row.head | {"cells": {m: c | {"paper": figures.get(m)} for m, c in cells.items()}})
+        rows.append(
+            row.head | {"cells": {m: c | {"paper": figures.get(m)} for m, c in cells.items()}}
+        )
     return {"table": grid.number, "options": grid.options(), "rows": rows}
 
 

@@ -57,7 +57,9 @@ class Person:
         self.model.labels.require_distinct(pair, "pair")
         a, b = self._place[pair.T]
         won, lost = self._beats[a, b], self._beats[b, a]
-        return float(self.model.answer_unstated(one_context(self._orders, pair), won | lost, won)[0])
+        return float(
+            self.model.answer_unstated(one_context(self._orders, pair), won | lost, won)[0]
+        )
 
     def top(self, count: int) -> tuple[list[Any], list[float]]:
         """The best items that were not given, with their expected utilities."""
