@@ -15,6 +15,7 @@ UNVERIFIED = "unverified copy: no checksum confirms this data"
 PARTIAL = "partial copy: this is not all of the published data"
 STAND_IN = "generated stand-in: these accuracies are not real results"
 CAVEATS = (UNVERIFIED, PARTIAL, STAND_IN)
+_LOWER_IT = "Set a lower --min-ratings."
 _FEWEST_ITEMS = 6
 
 
@@ -52,11 +53,14 @@ class Data:
                 raise PrefbenchError(f"{self.path} changed during this run. Run it again.")
         else:
             data = synthetic.generate(self.name)
-        data = above_threshold(data, self.min_ratings)
+        advice = _LOWER_IT
+        if self.dataset and PARTIAL in self.caveats:
+            advice = f"For the full data, run: prefbench fetch {self.dataset.source}"
+        data = above_threshold(data, self.min_ratings, advice)
         return replace(data, notes=(*data.notes, *self.caveats))
 
 
-def above_threshold(data: Observations, min_ratings: int) -> Observations:
+def above_threshold(data: Observations, min_ratings: int, advice: str = _LOWER_IT) -> Observations:
     """Only the items with more than `min_ratings` ratings."""
     if not min_ratings:
         return data
@@ -65,8 +69,8 @@ def above_threshold(data: Observations, min_ratings: int) -> Observations:
     keep = data.item_counts > min_ratings
     if keep.sum() < min(_FEWEST_ITEMS, len(keep)):
         raise UnavailableError(
-            f"Only {keep.sum()} items have more than {min_ratings:,} ratings, and a query takes "
-            f"{_FEWEST_ITEMS}. Fetch the full data, or set a lower --min-ratings on its source."
+            f"{keep.sum()} items have more than {min_ratings:,} ratings, and a query takes "
+            f"{_FEWEST_ITEMS}. {advice}"
         )
     note = f"Kept the {keep.sum():,} of {len(keep):,} items with more than {min_ratings:,} ratings."
     return replace(data.keep_items(keep), notes=(*data.notes, note))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 REPLICATES = 200
+# With fewer test users than this, resampling them understates the noise.
+FEW_USERS = 30
 # Users are resampled in this many groups at most, which keeps the cost flat.
 _GROUPS = 1000
 # One impossible prediction would otherwise make the mean log-loss infinite.

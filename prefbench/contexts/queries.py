@@ -13,7 +13,8 @@ from prefbench.observations import ORDERED_KINDS, Observations
 
 # A context keeps this many items of a larger shown set.
 LARGEST_CHOICE = 8
-_LEAST_ELIGIBLE_SHARE = 0.25
+_LEAST_ELIGIBLE_SHARE = 0.5
+_MOST_REPEATS = 10
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Exam:
 
 
 def fitting_context(data: Observations, wanted: int) -> int:
-    """The longest context, up to `wanted`, that a fair share of the data has room for."""
+    """The longest context, up to `wanted`, that half of the data has room for."""
     if data.kind not in ORDERED_KINDS:
         return 0 if data.person is None else min(wanted, int(np.bincount(data.person).max()) - 1)
     rows = np.bincount(data.sizes) * np.arange(data.sizes.max() + 1)
@@ -98,6 +99,11 @@ def draw_exam(
     longest = context if longest is None else longest
     ordered = data.kind in ORDERED_KINDS
     sampler = Sampler(data, longest + 2 if ordered else 2, derive_seed(seed, "queries"))
+    if longest and not ordered:
+        # Asking again about the same observation only varies its context, and tells little more.
+        count = min(
+            count, int(_MOST_REPEATS * (len(data) if data.weight is None else data.weight.sum()))
+        )
     drawn = sampler.observations(count)
     user = data.unit[drawn.numpy()].astype(np.int64)
     if ordered:

@@ -16,7 +16,7 @@ from prefbench.contexts.draws import Sampler
 from prefbench.observations import ORDERED_KINDS, Observations
 
 # How many plain triples one is worth with the control.
-GAIN = 7
+GAIN = 6
 _MOST_ITEMS = 512
 _PIVOTS = 4
 _WORKING_FLOATS = 1 << 17

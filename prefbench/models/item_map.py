@@ -50,6 +50,16 @@ class ItemMap:
         values = self.basis @ parameter[:axes]
         return values + parameter[axes:] if self.has_own_rows else values
 
+    def nearest(self, values: np.ndarray) -> Tensor:
+        """The parameters that come closest to giving these values, one per item."""
+        wanted = self.tensor(values)
+        if self.basis is None:
+            return wanted
+        on_axes = wanted @ self.basis / len(wanted)
+        if not self.has_own_rows:
+            return on_axes
+        return torch.cat([torch.zeros_like(on_axes), wanted])
+
     def ridge(self, per_item: Tensor) -> Tensor:
         """A ridge per row of parameters, from one per item that is set at the noise's edge."""
         if self.basis is None:

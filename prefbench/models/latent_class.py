@@ -22,7 +22,6 @@ from prefbench.observations import Observations
 
 _COMPARISONS = 7
 _CLASSES = (1, 2, 4, 8, 16, 32)
-_ALWAYS_TRIED = 4
 _SHRINKAGE = 0.7
 _WORKING_FLOATS = 1 << 18
 
@@ -52,16 +51,14 @@ class LatentClass(Model):
         people = People.of(data, settings, _COMPARISONS)
         # Classes of a few people each would only remember those people.
         classes = 2 if user_count(data) < 100 else 4
-        if people.enough_to_tune:
+        if not people.enough_to_tune:
+            # People keep to Plackett-Luce only roughly, and short orders lean on it least.
+            people = People.of(data, settings, 2 if people.ordered else _COMPARISONS)
+        else:
             fitting, judging = set_aside(data, settings.seed)
-            exam, best = validation_exam(judging, settings.seed, 8, 20_000), np.inf
-            for count in _CLASSES if exam else ():
-                assert exam is not None
-                loss = loss_on(exam, cls._solve(replace(people, data=fitting), count, effort=0.4))
-                if loss >= best and count > _ALWAYS_TRIED:
-                    break
-                if loss < best:
-                    classes, best = count, loss
+            if exam := validation_exam(judging, settings.seed, 8, 20_000):
+                pilot = replace(people, data=fitting)
+                classes = min(_CLASSES, key=lambda k: loss_on(exam, cls._solve(pilot, k, 0.4)))
         model = cls._solve(people, classes, effort=1)
         model.record.tuned["classes"] = classes
         return model
@@ -69,8 +66,8 @@ class LatentClass(Model):
     @classmethod
     def _solve(cls, people: People, classes: int, effort: float) -> Self:
         data, device = people.data, people.settings.device
-        spread = LOGIT_SCALE * priors.mean_spread(data)
-        mean_ridge = 1 / (spread**2 * priors.effective_draws(data, people.shape))
+        guess, spread = priors.rough_means(data)
+        mean_ridge = 1 / ((LOGIT_SCALE * spread) ** 2 * priors.effective_draws(data, people.shape))
         # The classes' departures from the mean act as a probit's factors do, and shrink alike.
         noise = as_tensor(priors.factor_noise(data, people.shape), device).float()
         ridge = (noise + priors.lone_person_pull(data, people.shape)) * (
@@ -91,11 +88,11 @@ class LatentClass(Model):
 
         departure = normal_start(people.settings.seed, len(noise), classes).to(device)
         start = {
-            "mean": torch.zeros_like(noise),
+            "mean": as_tensor(guess * LOGIT_SCALE, device).float(),
             "departure": 0.2 * departure * (noise > 0)[:, None],
             "share": noise.new_zeros(classes),
         }
-        solution = minimise(Problem(start, objective), people.stream(classes, effort))
+        solution = minimise(Problem(start, objective), people.stream(max(classes, 8), effort))
         scores, share = resolve(solution.parameters)
         model = cls(mean=scores.double(), share=share.double()).solved_by(solution)
         model.device = device

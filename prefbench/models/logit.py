@@ -42,11 +42,13 @@ class Logit(Model):
     def fit(cls, data: Observations, settings: Settings) -> Self:
         evidence = tuple_evidence({2: data}, settings, _MOST_DISTINCT_PAIRS, _PARAMETER_WORTH)
         item_map = ItemMap(data, settings, precision_for(evidence))
-        spread = LOGIT_SCALE * (settings.mean_spread or priors.mean_spread(data))
+        guess, spread = priors.rough_means(data)
+        spread = LOGIT_SCALE * (settings.mean_spread or spread)
         ridge = 1 / (
             item_map.prior_share * spread**2 * priors.effective_draws(data, priors.DrawShape(2, 2))
         )
-        ridge *= settings.recipe == "tuned"
+        tuned = settings.recipe == "tuned"
+        start, ridge = item_map.nearest(guess * LOGIT_SCALE) * tuned, ridge * tuned
 
         def objective(parameters: Parameters, batch: list[Tuples]) -> Tensor:
             (pairs,) = batch
@@ -56,9 +58,7 @@ class Logit(Model):
             return penalty - pairs.mean(_LogWin.apply(winner - loser))
 
         curvature = {"mean": item_map.row_usage * 0.4 + ridge}
-        solution = minimise(
-            Problem({"mean": torch.zeros_like(ridge)}, objective, curvature), evidence
-        )
+        solution = minimise(Problem({"mean": start}, objective, curvature), evidence)
         mean = solution.parameters["mean"]
         return cls(mean=item_map(mean).double(), **item_map.weights(mean=mean)).solved_by(solution)
 

@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from prefbench.contexts.splits import sample_users
 from prefbench.observations import Observations, chunks
@@ -64,24 +65,29 @@ def win_rates(data: Observations) -> np.ndarray:
     return 0.5 + (others / 2 - place) / np.maximum(others, 1)
 
 
-def mean_spread(data: Observations) -> float:
-    """The standard deviation of the items' means, in units of one person's deviation from them.
+def rough_means(data: Observations) -> tuple[np.ndarray, float]:
+    """A first guess at the items' means, and their standard deviation τ, from win rates.
 
-    Two win rates of one item covary by arcsin(τ² / (2 + 2τ²)) / 2π when the spread is τ.
-    Only pairs enter a win rate, so every family may use this.
+    The unit is one person's deviation from a mean. Two win rates of one item covary by
+    arcsin(τ² / (2 + 2τ²)) / 2π. Only pairs enter a win rate, so every family may use this.
     """
     data = sample_users(data, 0, _SPREAD_SAMPLE_ROWS, _SPREAD_SAMPLE_ROWS)
     lead = win_rates(data) - 0.5
     if data.kind == "choices":
         lead *= np.sqrt(data.sizes - 1)[data.owners()]
     weight = 1.0 if data.weight is None else data.weight[data.owners()].astype(float)
-    count, total, squares = (np.bincount(data.item, weight * lead**power) for power in (0, 1, 2))
+    n = len(data.items)
+    count, total, squares = (np.bincount(data.item, weight * lead**k, n) for k in range(3))
     repeated = count > 1
     if not repeated.any():
-        return 1.0
+        return np.zeros(n), 1.0
     covariance = ((total**2 - squares)[repeated] / (count[repeated] - 1)).sum()
-    share = 2 * math.sin(2 * math.pi * np.clip(covariance / count[repeated].sum(), 0, 0.083))
-    return float(np.clip(math.sqrt(share / (1 - share)), *_SPREAD_RANGE))
+    covariance = np.clip(covariance / count[repeated].sum(), 1e-3, 0.083)
+    share = 2 * math.sin(2 * math.pi * covariance)
+    spread = float(np.clip(math.sqrt(share / (1 - share)), *_SPREAD_RANGE))
+    noise = max(squares.sum() / count.sum() / covariance - 1, 0.1)
+    rate = 0.5 + (total / (count + noise)).clip(-0.48, 0.48)
+    return ndtri(rate) * math.sqrt(2 + spread**2), spread
 
 
 def covariance_information(data: Observations, shape: DrawShape) -> float:

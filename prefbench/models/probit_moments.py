@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -26,12 +26,15 @@ _INSTEAD = "or use probit-best-of-three"
 
 class MomentsProbit(Probit):
     # Pairs get as far as `fit`, which says what to collect instead.
-    learns_from: ClassVar = (*ORDERED_KINDS, "pairs")
-
     @classmethod
     def fit(cls, data: Observations, settings: Settings) -> Self:
         if data.sizes.max() < 3:
             raise UnsupportedError(ONLY_PAIRS)
+        if data.kind not in ORDERED_KINDS:
+            raise UnsupportedError(
+                "probit-moments needs whole orders of three items, and choices give only winners. "
+                "Use probit-best-of-three."
+            )
         n = len(data.items)
         _require_few_items(n)
         triples, counts, share = count_orders(data, settings.seed)

@@ -36,7 +36,8 @@ class ProbitParameters:
     ) -> None:
         self.settings, self.map = settings, ItemMap(data, settings, precision_for(evidence))
         usage, worth = self.map.usage, priors.effective_draws(data, shape)
-        spread = settings.mean_spread or priors.mean_spread(data)
+        self._guess, spread = priors.rough_means(data)
+        spread = settings.mean_spread or spread
         self.mean_ridge = 1 / (self.map.prior_share * spread**2 * worth)
         self.variance_ridge = 1 / (_LOG_VARIANCE_SPREAD**2 * worth)
 
@@ -57,7 +58,7 @@ class ProbitParameters:
     def start(self, rank: int) -> Parameters:
         """Close to Σ = I. A few items get a factor of full rank, whatever `rank` is."""
         n, rows, seed = len(self.map.usage), len(self.mean_ridge), self.settings.seed
-        mean = torch.zeros_like(self.mean_ridge)
+        mean = self.map.nearest(self._guess * (self.settings.recipe == "tuned"))
         if self.settings.recipe == "paper" and self.map.basis is None:
             if n > _MOST_CHOLESKY_ITEMS:
                 raise UnsupportedError(

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 ENTRY_POINT_GROUP = "prefbench.models"
 ONLY_PAIRS = (
-    "Pairs that are not linked to one another cannot identify a covariance. Collect orders of "
-    "three items (`prefbench design` writes the survey), or record who made each comparison and "
-    "use probit-ranking."
+    "Pairs taken one at a time, as anonymous ones must be, cannot identify a covariance. Collect "
+    "orders of three items (`prefbench design` writes the survey), or several pairs from each "
+    "named user, which probit-ranking learns from."
 )
 
 

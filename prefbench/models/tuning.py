@@ -49,7 +49,7 @@ def tune_persistence(model: Model, data: Observations, settings: Settings) -> No
     """Where a context is a person's other observations, choose how much of them carries over."""
     if data.kind in ORDERED_KINDS or not fitting_context(data, 1):
         return
-    exam = validation_exam(data, settings.seed, 4, 10_000)
+    exam = validation_exam(data, settings.seed, 4, 3000)
     assert exam is not None
 
     def loss_at(persistence: float) -> float:

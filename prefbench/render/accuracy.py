@@ -1,10 +1,12 @@
 """Accuracy tables, and one seed's scores, as sheets."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from string import ascii_lowercase
 
-from prefbench.render.sheet import Sheet, Strong, as_text, sentence
+from prefbench.render.sheet import Sheet, Strong, as_text, counted, sentence
 from prefbench.results.store import Record
+from prefbench.scores import FEW_USERS
 
 _QUANTILES = ("0.25", "0.50", "0.75")
 _BEST = "* More accurate than every other fitted model, by a paired 95% interval over users."
@@ -19,14 +21,14 @@ class Footnotes:
 
     def mark(self, text: str, remarks: Iterable[str]) -> str:
         letters = [self._letter(remark) for remark in remarks]
-        return f"{text} {','.join(letters)}".rstrip()
+        return f"{text} [{','.join(letters)}]".strip() if letters else text
 
     def _letter(self, remark: str) -> str:
         repeats, place = divmod(len(self._letters), len(ascii_lowercase))
         return self._letters.setdefault(remark, ascii_lowercase[place] * (repeats + 1))
 
     def notes(self) -> list[str]:
-        return [f"{letter}: {remark}" for remark, letter in self._letters.items()]
+        return [f"[{letter}] {remark}" for remark, letter in self._letters.items()]
 
 
 def row_name(row: Record) -> str:
@@ -52,8 +54,8 @@ def _cell_texts(cell: Record, footnotes: Footnotes) -> tuple[list[str], str]:
     """The three quantiles, and the marks that go with them."""
     if cell["status"] != "ok":
         status = "failed" if cell["status"] == "failed" else "n/a"
-        return ["", status, ""], footnotes.mark("", [cell["reason"]]).strip()
-    marks = footnotes.mark("", cell["caveats"]).strip() + "*" * cell["best"]
+        return ["", status, ""], footnotes.mark("", [cell["reason"]])
+    marks = footnotes.mark("", cell["caveats"]) + "*" * cell["best"]
     return [f"{value:.3f}" for value in cell["accuracy"]], marks
 
 
@@ -62,7 +64,7 @@ def cell_text(cell: Record, measure: str, digits: int, footnotes: Footnotes) -> 
     if cell["status"] != "ok":
         texts, marks = _cell_texts(cell, footnotes)
         return _marked(texts[1], marks)
-    return _marked(f"{cell[measure][1]:.{digits}f}", footnotes.mark("", cell["caveats"]).strip())
+    return _marked(f"{cell[measure][1]:.{digits}f}", footnotes.mark("", cell["caveats"]))
 
 
 def accuracy_sheet(table: Record, *, with_paper: bool, width: int | None = None) -> Sheet:
@@ -73,35 +75,57 @@ def accuracy_sheet(table: Record, *, with_paper: bool, width: int | None = None)
     return _accuracy_sheet(table, with_paper, stacked=True)
 
 
-def _accuracy_sheet(table: Record, with_paper: bool, *, stacked: bool) -> Sheet:
-    footnotes, models = Footnotes(), list(table["rows"][0]["cells"])
-    show_features = any(row["features"] != "onehot" for row in table["rows"])
-    lines: list[list[str]] = []
-    for row in table["rows"]:
-        row_marks = footnotes.mark("", row_remarks(row)).strip()
-        features = row["features"] if show_features else ""
-        cells = list(row["cells"].values())
+def _side_by_side(
+    row: Record, name: str, with_paper: bool, footnotes: Footnotes
+) -> list[list[str]]:
+    name, cells = footnotes.mark(name, row_remarks(row)), row["cells"].values()
+    ours = (_cell_texts(cell, footnotes) for cell in cells)
+    lines = [[name, row["features"], *(_marked(" ".join(q).strip(), marks) for q, marks in ours)]]
+    if with_paper:
+        lines.append(["  paper", "", *(" ".join(_paper_texts(cell)).strip() for cell in cells)])
+    return lines
+
+
+def _stacked(row: Record, name: str, with_paper: bool, footnotes: Footnotes) -> list[list[str]]:
+    cells = row["cells"].values()
+    if all(cell["status"] != "ok" for cell in cells):
+        lines = [[name, "", *(cell_text(cell, "accuracy", 3, footnotes) for cell in cells)]]
+        lines += [[f"  {row['features']}", *[""] * (len(cells) + 1)]] * (
+            row["features"] != "onehot"
+        )
+    else:
+        features = row["features"] * (row["features"] != "onehot")
+        labels = [name, "  " + footnotes.mark(features, row_remarks(row)), ""]
         ours = [_cell_texts(cell, footnotes) for cell in cells]
-        theirs = [[f"{x:.2f}" for x in cell["paper"] or ()] or [""] * 3 for cell in cells]
-        has_paper = with_paper and any(cell["paper"] for cell in cells)
-        if not stacked:
-            name = f"{row_name(row)} {row_marks}".rstrip()
-            lines.append([name, features, *(_marked(" ".join(q).strip(), m) for q, m in ours)])
-            lines += [["  paper", "", *(" ".join(q).strip() for q in theirs)]] * has_paper
-            continue
-        labels = [row_name(row), f"  {features} {row_marks}".replace("   ", "  "), ""]
-        if all(cell["status"] != "ok" for cell in cells):
-            lines.append([f"{labels[0]} {features}", "", *(_marked(q[1], m) for q, m in ours)])
-        else:
-            for k, quantile in enumerate(_QUANTILES):
-                texts = [_marked(q[k], m) if k == 1 else q[k] for q, m in ours]
-                lines.append([labels[k], quantile, *texts])
-        for k, quantile in enumerate(_QUANTILES if has_paper else ()):
-            lines.append(["  paper" * (k == 0), quantile, *(q[k] for q in theirs)])
+        lines = [
+            [labels[k], quantile, *(_marked(q[k], marks * (k == 1)) for q, marks in ours)]
+            for k, quantile in enumerate(_QUANTILES)
+        ]
+    for k, quantile in enumerate(_QUANTILES if with_paper else ()):
+        lines.append(["  paper" * (k == 0), quantile, *(_paper_texts(cell)[k] for cell in cells)])
+    return lines
+
+
+def _paper_texts(cell: Record) -> list[str]:
+    return [f"{value:.2f}" for value in cell["paper"] or ()] or [""] * 3
+
+
+def _accuracy_sheet(table: Record, with_paper: bool, *, stacked: bool) -> Sheet:
+    rows, footnotes = table["rows"], Footnotes()
+    models, names = list(rows[0]["cells"]), [row_name(row) for row in rows]
+    # A file goes by its own name, unless another has the same one.
+    if len(set(short := [Path(name).name for name in names])) == len(set(names)):
+        names = short
+    lines = []
+    for row, name in zip(rows, names, strict=True):
+        has_paper = with_paper and any(cell["paper"] for cell in row["cells"].values())
+        lines += (_stacked if stacked else _side_by_side)(row, name, has_paper, footnotes)
 
     options = table["options"]
     name = f"Table {table['table']}. " if table["table"] else ""
-    title = f"{name}Accuracy quantiles (0.25, 0.50, 0.75) over {len(options['seeds'])} seeds"
+    title = (
+        f"{name}Accuracy quantiles (0.25, 0.50, 0.75) over {counted(len(options['seeds']), 'seed')}"
+    )
     title += _unusual(options)
     notes = [_BEST] * any(
         cell.get("best") for row in table["rows"] for cell in row["cells"].values()
@@ -112,7 +136,7 @@ def _accuracy_sheet(table: Record, with_paper: bool, *, stacked: bool) -> Sheet:
         "q" if stacked else "features",
         *(map(heading, models) if stacked else models),
     ]
-    if not (stacked or show_features):
+    if not stacked and all(row["features"] == "onehot" for row in rows):
         return Sheet([header[0], *header[2:]], [[x[0], *x[2:]] for x in lines], title, notes)
     return Sheet(header, lines, title, notes, label_columns=2)
 
@@ -169,6 +193,8 @@ def _verdict(scored: dict[str, Record]) -> list[str]:
     }
     if not changes:
         return []
+    if scored["logit"]["test_users"] < FEW_USERS:
+        return ["There are too few users to say which model is best."]
     clear = [model for model in changes if changes[model]["interval"][1] < 0]
     if not clear:
         return ["No model here clearly beats the logit's log-loss, so the logit will do."]
@@ -218,7 +244,7 @@ def evaluation_sheet(evaluation: Record) -> Sheet:
     first = next(result for result in results if result["status"] == "ok")
     title = (
         f"{row_name(first)}, {first['features']}: {first['queries']:,} queries to "
-        f"{first['test_users']:,} test users, context {first['context']}, "
+        f"{counted(first['test_users'], 'test user')}, context {first['context']}, "
         f"{first['tied_share']:.0%} tied{_unusual(evaluation['options'] | {'context': None})}"
     )
     header = ["model", "accuracy", "95%\ninterval", "log-\nloss", "Brier", "no\nmatch"]

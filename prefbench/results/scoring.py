@@ -28,9 +28,7 @@ from prefbench.observations import ORDERED_KINDS, Observations
 from prefbench.results.cells import Cell, Plan
 from prefbench.results.fitting import Fold, fold_of, stored_model, usable_items
 from prefbench.results.store import Record
-from prefbench.scores import score
-
-_FEW_TEST_USERS = 30
+from prefbench.scores import FEW_USERS, score
 
 
 def score_cell(
@@ -55,17 +53,18 @@ def examine(
     fitted: Iterable[tuple[Model, Fold]], plan: Plan, seed: int, *, cross_validated: bool = False
 ) -> Record:
     """Score each model on its fold's test users, and pool the answers."""
-    started, models, users = time.perf_counter(), [], 0
+    started, models, users, share = time.perf_counter(), [], 0, 0.0
     answered: dict[int, list[list[np.ndarray]]] = {}
     for number, (model, fold) in enumerate(fitted):
         longest = fitting_context(fold.whole, max(plan.contexts))
         weights = eligible_weights(fold.test, longest)
         if not weights.any():
             continue
-        share = (
-            weights.sum() / eligible_weights(fold.whole, longest).sum() if cross_validated else 1
-        )
-        count, exam_seed = max(1, round(plan.queries * share)), derive_seed(seed, number)
+        # Folds share the queries as their users do.
+        pool = eligible_weights(fold.whole, longest) if cross_validated else weights
+        before, share = share, share + weights.sum() / pool.sum()
+        count = max(1, round(plan.queries * share) - round(plan.queries * before))
+        exam_seed = derive_seed(seed, number)
         for context in sorted({min(wanted, longest) for wanted in plan.contexts}):
             exam = _exam(fold, context, longest, count, exam_seed)
             # Counted strangers are numbered within their fold.
@@ -78,8 +77,8 @@ def examine(
 
     converged = all(record.converged for record in models)
     caveats = [UNCONVERGED] * (not converged) + [text for m in models for text in m.caveats]
-    if users < _FEW_TEST_USERS:
-        caveats.append(f"fewer than {_FEW_TEST_USERS} test users: the intervals are rough")
+    if users < FEW_USERS:
+        caveats.append(f"fewer than {FEW_USERS} test users: the intervals are rough")
     return {
         "status": "ok",
         "scores": [_scores(context, parts) for context, parts in answered.items()],

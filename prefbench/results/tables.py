@@ -150,7 +150,9 @@ def _how_scored(record: Record, context: int, wanted: int) -> list[str]:
         given = f"up to {context} of that person's other observations" if context else "nothing"
         method.append(f"a query is one held-out comparison, given {given}")
     elif context < wanted:
-        method.append(f"the context shrank to {context} items, as few people have {wanted + 2}")
+        method.append(
+            f"the context shrank to {context}, as most orders hold under {wanted + 2} items"
+        )
     if record["folds"] > 1:
         method.append(f"cross-validated in {record['folds']} folds, as there are few users")
     return method
