@@ -3,6 +3,9 @@
 import importlib
 from types import ModuleType
 
+# How torch, the C++ runtime and the loader of shared libraries each say it.
+_NO_MEMORY = ("allocate memory", "std::bad_alloc", "failed to map segment")
+
 
 class PrefbenchError(Exception):
     """Work was rightly asked for, and failed."""
@@ -39,6 +42,7 @@ def explain(error: BaseException) -> str:
     """One message for any failure, foreseen or not."""
     if isinstance(error, PrefbenchError):
         return str(error)
-    if isinstance(error, MemoryError) or "allocate memory" in str(error):
+    if isinstance(error, MemoryError) or any(text in str(error) for text in _NO_MEMORY):
         return "Out of memory. Use fewer --jobs, fewer items (--min-ratings) or a larger machine."
-    return f"{type(error).__name__}: {error}. Run again with --debug for a traceback."
+    cause = f"{type(error).__name__}: {error}".rstrip(".: ")
+    return f"{cause}. Run again with --debug for a traceback."

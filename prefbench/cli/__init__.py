@@ -5,6 +5,7 @@ A command's module imports heavy libraries inside its function, so that `--help`
 
 import importlib
 import io
+import logging
 import os
 import sys
 from typing import Any
@@ -21,6 +22,7 @@ _DEBUG = "prefbench.debug"
 def _remember_debug(context: click.Context, _: click.Parameter, value: bool) -> None:
     if value:
         context.meta[_DEBUG] = True
+        logging.getLogger("prefbench").setLevel(logging.DEBUG)
 
 
 _debug_option = click.Option(
@@ -93,7 +95,7 @@ def program() -> None:
       prefbench fetch sushi && prefbench table sushi-a
       prefbench table my.csv
     """
-    show_notes_and_progress()
+    show_notes_and_progress(debug=_DEBUG in click.get_current_context().meta)
 
 
 def main() -> None:

@@ -78,11 +78,11 @@ def _progress_bar(description: str, total: float | None) -> Iterator[progress.Ad
         yield lambda amount: bar.advance(task, amount)
 
 
-def show_notes_and_progress() -> None:
+def show_notes_and_progress(*, debug: bool = False) -> None:
     """Send the library's log to standard error, with progress bars if that is a terminal."""
     logger = logging.getLogger("prefbench")
     logger.handlers = [_NoteHandler()]
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.DEBUG if debug else logging.INFO)
     if sys.stderr.isatty():
         progress.display = _progress_bar
 

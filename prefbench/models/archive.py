@@ -15,6 +15,7 @@ from prefbench.errors import InputError
 FORMAT_VERSION = 1
 GROUPS = "item_groups"
 _HEADER = "header_json"
+_UNSOUND = (OSError, EOFError, ValueError, KeyError, TypeError, AttributeError, RuntimeError)
 
 
 def write(path: Path, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -62,7 +63,7 @@ def read(path: Path, *, header_only: bool = False) -> tuple[dict[str, Any], dict
             return header, {name: archive[name] for name in names}
     except InputError:
         raise
-    except (OSError, EOFError, ValueError, KeyError, TypeError, RuntimeError) as error:
+    except _UNSOUND as error:
         raise damaged(path, error) from error
     except (zipfile.BadZipFile, zlib.error) as error:
         raise damaged(path, "it is cut short or corrupt") from error

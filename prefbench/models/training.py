@@ -1,9 +1,11 @@
 """Fit any family, and load any saved model: what is the same for all of them."""
 
+import json
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -22,6 +24,22 @@ from prefbench.observations import Observations
 EXPRESSIVE_FEATURES = (
     "the features have as many dimensions as there are items, so they can express anything"
 )
+_RECORD_TYPES: dict[str, Any] = {
+    "family": str,
+    "converged": bool,
+    "seconds": float | int,
+    "tuned": dict,
+    "caveats": list,
+    "origin": dict,
+}
+_ORIGIN_TYPES: dict[str, Any] = {
+    "caveats": list,
+    "seed": int,
+    "holdout": float | int,
+    **dict.fromkeys(["grouped", "shuffled"], bool),
+    **dict.fromkeys(["data", "embedder"], str),
+    **dict.fromkeys(["feature_identity", "feature_description"], dict),
+}
 
 
 def fit_model(family: Family, data: Observations, settings: Settings) -> Model:
@@ -95,16 +113,17 @@ def load_model(path: str | Path, own_families: Sequence[Family] = ()) -> Model:
     try:
         record, items = FitRecord(**header["record"]), list(header["items"])
         groups = arrays.pop(archive.GROUPS, None)
+        _check_header(record, header["items"])
         model_class = _saved_family(path, record.family, own_families).model_class()
         _check_arrays(arrays, model_class.axes, len(items))
-        if len(set(items)) != len(items) or not (groups is None or groups.shape == (len(items),)):
-            raise ValueError("its items are not listed once each")
+        if groups is not None and (groups.shape != (len(items),) or groups.dtype.kind != "i"):
+            raise ValueError("its groups do not match its items")
         model = model_class(**arrays)
         model.items, model.groups, model.record = items, groups, record
         model.check()
     except InputError:
         raise
-    except (KeyError, TypeError, ValueError) as error:
+    except (LookupError, AttributeError, TypeError, ValueError) as error:
         raise archive.damaged(path, error) from error
     return model
 
@@ -122,8 +141,27 @@ def _saved_family(path: Path, name: str, own_families: Sequence[Family]) -> Fami
         ) from error
 
 
+def _check_header(record: FitRecord, items: list[Any]) -> None:
+    # Raises on NaN and infinity, which Python's JSON reader lets through.
+    json.dumps([items, record.seconds], allow_nan=False)
+    if not isinstance(items, list) or len(set(items)) != len(items):
+        raise ValueError("its items are not listed once each")
+    for values, types in ((vars(record), _RECORD_TYPES), (record.origin, _ORIGIN_TYPES)):
+        for name, kind in types.items():
+            if name in values and not isinstance(values[name], kind):
+                raise ValueError(f"its {name} is of the wrong type")
+        if not all(isinstance(text, str) for text in values.get("caveats", [])):
+            raise ValueError("its caveats are not text")
+    if "digest" in record.origin and not {"data", "feature_identity"} <= record.origin.keys():
+        raise ValueError("the record of its data is incomplete")
+
+
 def _check_arrays(arrays: dict[str, np.ndarray], axes: dict[str, str], items: int) -> None:
     lengths = {"n": items}
+    if "mean_weights" in arrays:
+        # Weights on features, whose other axis is that of what they make.
+        made = [name for name in ("mean", "factor") if name in axes]
+        axes = axes | {f"{name}_weights": axes[name].replace("n", "F") for name in made}
     for name, letters in axes.items():
         array = arrays[name]
         expected = [lengths.setdefault(*axis) for axis in zip(letters, array.shape, strict=False)]

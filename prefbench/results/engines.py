@@ -4,12 +4,17 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
+import traceback
+import warnings
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from logging.handlers import BufferingHandler
+from multiprocessing import resource_tracker
+from multiprocessing.connection import wait
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -24,6 +29,10 @@ _MOST_DEFAULT_JOBS = 8
 # Thread counts are set per process, so a Dask worker's threads take turns.
 _ONE_AT_A_TIME = threading.Lock()
 _KILLED = "Its worker was killed each time, most likely for lack of memory. Try fewer --jobs."
+
+# Each note's logging level and text.
+_Notes = list[tuple[int, str]]
+_Finished = Generator[tuple[int, Any, _Notes], None, None]
 
 
 @dataclass(frozen=True)
@@ -64,9 +73,9 @@ def run_tasks(
     """Yield each task's index, with its return value or a `Failure`, as it finishes."""
     workers = min(jobs or min(core_count(), _MOST_DEFAULT_JOBS), len(tasks))
     if scheduler and tasks:
-        return _on_cluster(tasks, scheduler)
+        return _replaying_notes(_on_cluster(tasks, scheduler))
     if workers > 1:
-        return _in_processes(tasks, workers)
+        return _replaying_notes(_in_processes(tasks, workers))
     return ((index, _attempt(task.function, *task.arguments)) for index, task in enumerate(tasks))
 
 
@@ -76,14 +85,38 @@ def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
         with threadpool_limits(1):
             return function(*loaded)
     except Exception as error:
-        log.debug("A task failed.", exc_info=True)
+        if not isinstance(error, InputError):
+            log.debug("%s", traceback.format_exc().rstrip())
         return Failure(
             explain(error), type(error) if isinstance(error, PrefbenchError) else PrefbenchError
         )
 
 
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it does, even if it was killed outright."""
+def _attempt_in_worker(function: Callable[..., Any], *arguments: Any) -> tuple[Any, _Notes]:
+    """The outcome, and what was logged on the way: nobody reads a worker's own log."""
+    if failures := [value for value in arguments if isinstance(value, Failure)]:
+        return failures[0], []
+    kept = BufferingHandler(sys.maxsize)
+    with _ONE_AT_A_TIME:
+        log.handlers, log.propagate = [kept], False
+        log.setLevel(logging.DEBUG)
+        outcome = _attempt(function, *arguments)
+    return outcome, [(record.levelno, record.getMessage()) for record in kept.buffer]
+
+
+def _replaying_notes(finished: _Finished) -> Iterator[tuple[int, Any]]:
+    said: set[tuple[int, str]] = set()
+    with closing(finished):
+        for index, outcome, notes in finished:
+            for level, text in notes:
+                if (level, text) not in said:
+                    said.add((level, text))
+                    log.log(level, "%s", text)
+            yield index, outcome
+
+
+def _serve(pipe: Any) -> None:
+    """Work until the parent ends, even if it was killed outright. Ctrl-C is the parent's."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
@@ -92,43 +125,70 @@ def _follow_parent() -> None:
             os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+    with suppress(EOFError, OSError):
+        while True:
+            task = pipe.recv()
+            pipe.send(_attempt_in_worker(task.function, *task.arguments))
 
 
-def _in_processes(tasks: Sequence[Task], workers: int) -> Iterator[tuple[int, Any]]:
-    # Each worker is a pool of its own, so that one's death interrupts no other.
-    def new_worker() -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """A process started here inherits this, so Ctrl-C cannot catch it while Python starts."""
+    if sys.platform == "win32":
+        yield
+        return
+    # Starting the tracker, as the first process would, lifts the block.
+    resource_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
-    others = set(multiprocessing.active_children())
+
+def _in_processes(tasks: Sequence[Task], workers: int) -> _Finished:
+    # Not a pool: one worker's death must interrupt no other, and a kill must leave no semaphores.
+    spawn, processes = multiprocessing.get_context("spawn"), []
+
+    def new_worker() -> Any:
+        ours, theirs = spawn.Pipe()
+        with _interrupts_deferred(), theirs:
+            process = spawn.Process(target=_serve, args=(theirs,))
+            process.start()
+            processes.append(process)
+        return ours
+
     waiting = deque((index, 1) for index in range(len(tasks)))
-    idle = [new_worker() for _ in range(workers)]
-    running: dict[Future[Any], tuple[ProcessPoolExecutor, int, int]] = {}
+    idle: list[Any] = []
+    running: dict[Any, tuple[int, int]] = {}
     try:
         while waiting or running:
-            while waiting and idle:
-                worker, (index, tries) = idle.pop(), waiting.popleft()
-                future: Future[Any] = Future()
+            while waiting and len(running) < workers:
+                pipe = idle.pop() if idle else new_worker()
+                running[pipe] = waiting.popleft()
+                # A dead worker shows when its answer is read.
+                with suppress(OSError):
+                    pipe.send(tasks[running[pipe][0]])
+            ready: list[Any] = wait(running)
+            for pipe in ready:
+                index, tries = running.pop(pipe)
                 try:
-                    future = worker.submit(_attempt, tasks[index].function, *tasks[index].arguments)
-                except BrokenProcessPool as error:
-                    future.set_exception(error)
-                running[future] = worker, index, tries
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                worker, index, tries = running.pop(future)
-                died = isinstance(future.exception(), BrokenProcessPool)
-                idle.append(new_worker() if died else worker)
-                if died and tries < _TRIES:
-                    waiting.append((index, tries + 1))
-                else:
-                    yield index, Failure(_KILLED) if died else future.result()
+                    outcome, notes = pipe.recv()
+                    idle.append(pipe)
+                except (EOFError, OSError):
+                    if tries < _TRIES:
+                        waiting.append((index, tries + 1))
+                        continue
+                    outcome, notes = Failure(_KILLED), []
+                yield index, outcome, notes
     finally:
-        for process in set(multiprocessing.active_children()) - others:
+        for process in processes:
             process.kill()
-        for worker in [*idle, *(entry[0] for entry in running.values())]:
-            worker.shutdown(cancel_futures=True)
+        for process in processes:
+            process.join()
 
 
-def _on_cluster(tasks: Sequence[Task], address: str) -> Iterator[tuple[int, Any]]:
+def _on_cluster(tasks: Sequence[Task], address: str) -> _Finished:
     distributed = import_extra("distributed", "dask")
     try:
         client = distributed.Client(address, timeout=10, set_as_default=False)
@@ -148,23 +208,22 @@ def _on_cluster(tasks: Sequence[Task], address: str) -> Iterator[tuple[int, Any]
                 if isinstance(value, Shared) and value not in sent:
                     # As a task's result, not scattered: the scheduler can then restore it
                     # when the only worker that held it dies.
-                    sent[value] = client.submit(_attempt_loaded, _attempt(value.load), pure=False)
+                    loaded = _attempt(value.load)
+                    with warnings.catch_warnings():
+                        warnings.filterwarnings("ignore", "Sending large graph")
+                        sent[value] = client.submit(_held, loaded, pure=False)
             arguments = [sent[v] if isinstance(v, Shared) else v for v in task.arguments]
-            indices[client.submit(_attempt_alone, task.function, *arguments, pure=False)] = index
+            future = client.submit(_attempt_in_worker, task.function, *arguments, pure=False)
+            indices[future] = index
         for future in distributed.as_completed(indices, loop=client.loop):
             try:
-                yield indices[future], future.result()
+                outcome, notes = future.result()
             except distributed.KilledWorker:
-                yield indices[future], Failure(_KILLED)
+                outcome, notes = Failure(_KILLED), []
             except Exception as error:
-                yield indices[future], Failure(f"The cluster lost this task: {error!r}")
+                outcome, notes = Failure(f"The cluster lost this task: {error!r}"), []
+            yield indices[future], outcome, notes
 
 
-def _attempt_loaded(value: Any) -> Any:
+def _held(value: Any) -> Any:
     return value
-
-
-def _attempt_alone(function: Callable[..., Any], *arguments: Any) -> Any:
-    failures = [value for value in arguments if isinstance(value, Failure)]
-    with _ONE_AT_A_TIME:
-        return failures[0] if failures else _attempt(function, *arguments)

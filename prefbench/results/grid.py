@@ -12,6 +12,7 @@ from prefbench.results import store
 from prefbench.results.cells import Cell, Row
 from prefbench.results.engines import Failure, Task, run_tasks
 from prefbench.results.store import Record
+from prefbench.sources import cache
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,20 @@ def score_cells(
     for cell, outcome, lasting in _run(missing, "score", extra, engine, features_optional):
         record = without_result(outcome) if isinstance(outcome, Failure) else outcome
         record |= {"data": cell.row.name, "model": cell.family.name, "seed": cell.seed}
+        if record["status"] == "unavailable" and lasting:
+            lasting = _is_still_fetched(cell.row)
         if lasting and record["status"] != "failed":
             store.write_result(cell.key, record)
         records[cell.key] = record
     return records
+
+
+def _is_still_fetched(row: Row) -> bool:
+    """Data that was cleared during the run will have results again once it is fetched."""
+    try:
+        return not row.data.dataset or bool(cache.describe(row.data.dataset.source))
+    except UnavailableError:
+        return False
 
 
 def train_cells(cells: Sequence[Cell], jobs: int | None, copy: Path | None) -> list[Record]:

@@ -1,6 +1,7 @@
 """Everything in the home, with the way to remove each entry."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -35,12 +36,12 @@ def inventory() -> Iterator[Entry]:
         ("features", memo.folder(), "*.sqlite*", lambda path: path.stem),
     ):
         for path in folder.glob(pattern):
-            yield _file_entry(kind, name_of, path)
+            yield from _file_entry(kind, name_of, path)
         for path in folder.glob(f".{key}{PARTIAL_SUFFIX}"):
-            yield _file_entry(kind, lambda _: "(unfinished)", path)
+            yield from _file_entry(kind, lambda _: "(unfinished)", path)
 
 
-def _file_entry(kind: str, name_of: Callable[[Path], str], path: Path) -> Entry:
+def _file_entry(kind: str, name_of: Callable[[Path], str], path: Path) -> Iterator[Entry]:
     def remove() -> None:
         with explaining_write_errors(path):
             path.unlink(missing_ok=True)
@@ -49,7 +50,9 @@ def _file_entry(kind: str, name_of: Callable[[Path], str], path: Path) -> Entry:
         name = name_of(path)
     except (InputError, KeyError, TypeError):
         name = _UNREADABLE
-    return Entry(kind, name, path.stat().st_size, remove)
+    # Another run may have renamed or removed it since it was listed.
+    with suppress(FileNotFoundError):
+        yield Entry(kind, name, path.stat().st_size, remove)
 
 
 def _result_data(path: Path) -> str:

@@ -43,7 +43,7 @@ def read_result(path: Path) -> Record | None:
         version, record = int(document["format_version"]), document.get("record")
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, OverflowError, RecursionError):
         version, record = FORMAT_VERSION, None
     if version > FORMAT_VERSION:
         raise InputError(
