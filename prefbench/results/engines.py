@@ -29,6 +29,7 @@ _MOST_DEFAULT_JOBS = 8
 # Thread counts are set per process, so a Dask worker's threads take turns.
 _ONE_AT_A_TIME = threading.Lock()
 _KILLED = "Its worker was killed each time, most likely for lack of memory. Try fewer --jobs."
+_LOST = "The cluster lost this task: {}. Check the scheduler and its workers, then run again."
 
 # Each note's logging level and text.
 _Notes = list[tuple[int, str]]
@@ -133,17 +134,23 @@ def _serve(pipe: Any) -> None:
 
 @contextmanager
 def _interrupts_deferred() -> Iterator[None]:
-    """A process started here inherits this, so Ctrl-C cannot catch it while Python starts."""
-    if sys.platform == "win32":
+    """Ctrl-C waits, both here and in a process started here, which would print a traceback."""
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
         yield
         return
     # Starting the tracker, as the first process would, lifts the block.
     resource_tracker.ensure_running()
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    # A child inherits the block. Our other threads do not have it, hence the handler.
+    caught = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        signal.signal(signal.SIGINT, handler)
+        if caught:
+            signal.raise_signal(signal.SIGINT)
 
 
 def _in_processes(tasks: Sequence[Task], workers: int) -> _Finished:
@@ -198,7 +205,8 @@ def _on_cluster(tasks: Sequence[Task], address: str) -> _Finished:
         raise PrefbenchError(
             f"No Dask scheduler answers at {address}. Start one with `dask scheduler`."
         ) from error
-    with client:
+    # Dask logs a traceback when it loses the scheduler, which the tasks' failures already explain.
+    with distributed.utils.silence_logging_cmgr(logging.CRITICAL), client:
         if not client.nthreads():
             log.info("Waiting for a worker. Start one with `dask worker %s`.", address)
         sent: dict[Shared, Any] = {}
@@ -221,7 +229,7 @@ def _on_cluster(tasks: Sequence[Task], address: str) -> _Finished:
             except distributed.KilledWorker:
                 outcome, notes = Failure(_KILLED), []
             except Exception as error:
-                outcome, notes = Failure(f"The cluster lost this task: {error!r}"), []
+                outcome, notes = Failure(_LOST.format(repr(error))), []
             yield indices[future], outcome, notes
 
 

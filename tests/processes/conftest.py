@@ -114,6 +114,5 @@ def start():
 
     yield begin
     for process in started:
-        with process:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
+        with process, suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)

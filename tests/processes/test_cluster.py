@@ -12,7 +12,7 @@ JSON = ("--format", "json")
 
 @pytest.fixture
 def cluster(start, tmp_path):
-    """The scheduler's address. Its one worker is restarted by a nanny if it dies."""
+    """The scheduler's process and address. Its one worker is restarted by a nanny if it dies."""
     pytest.importorskip("distributed")
     away, announced = tmp_path / "away", tmp_path / "scheduler.json"
     away.mkdir()
@@ -23,12 +23,13 @@ def cluster(start, tmp_path):
     scheduler = start("scheduler", "--port", 0, *local, **apart)
     start("worker", "--nthreads", 2, "--local-directory", away, *local, **apart)
     scheduler.wait_until(lambda: announced.exists() and announced.read_text().endswith("}"))
-    return json.loads(announced.read_text())["address"]
+    return scheduler, json.loads(announced.read_text())["address"]
 
 
 def test_results_do_not_depend_on_the_engine(
     cluster, cli_json, table, family, ratings, tmp_path, monkeypatch
 ):
+    _, address = cluster
     monkeypatch.chdir(tmp_path)
     # Relative paths, which lead nowhere from the worker's directory.
     sizes = "".join(f"{item},{size}\n" for size, item in enumerate(["é", "寿司", *"cdef"]))
@@ -44,14 +45,24 @@ def test_results_do_not_depend_on_the_engine(
         monkeypatch.setenv("PREFBENCH_HOME", str(tmp_path / name))
         return cli_json(*words, "--features", "sizes.csv")["rows"][0]["cells"]
 
-    on_cluster = cells("cluster", *table(*models), "--scheduler", cluster)
+    on_cluster = cells("cluster", *table(*models), "--scheduler", address)
     assert (tmp_path / "died").exists() and not (tmp_path / "away" / "home").exists()
     assert {cell["status"] for cell in on_cluster.values()} == {"ok"}
     assert on_cluster == cells("one", *table(*reversed(models)))
     assert on_cluster == cells("two", *table(*models, jobs=2))
 
     study = "study", "coarsening", "--phi", 0.5, "--lambda", "1-2", "--sizes", 20, "--runs", 4
-    assert cli_json(*study, "--scheduler", cluster) == cli_json(*study, "--jobs", 1)
+    assert cli_json(*study, "--scheduler", address) == cli_json(*study, "--jobs", 1)
+
+
+def test_a_lost_scheduler_is_explained(cluster, start, table, family, tmp_path):
+    scheduler, address = cluster
+    endless = family("endless", "(HERE / 'held').touch()", "time.sleep(600)")
+    run = start(*table(endless), "--scheduler", address)
+    run.wait_until((tmp_path / "held").exists)
+    scheduler.kill()
+    err = run.finish(1)[1]
+    assert "Check the scheduler" in err and "Traceback" not in err
 
 
 def test_a_missing_scheduler_is_named(cli, table, monkeypatch):
