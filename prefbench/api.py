@@ -64,6 +64,7 @@ def fit(
     fitted = fit_model(family, observations, Settings(seed, recipe, observe, plan.device, matrix))
     caveats = [text for text in observations.notes if text in datasets.CAVEATS]
     fitted.record.origin = {"holdout": 0, "seed": seed, "recipe": recipe, "caveats": caveats}
+    fitted.record.origin["observations"] = observations.digest()
     if built and family.uses_features:
         fitted.record.origin |= {"embedder": embedder, "feature_description": built.description}
     return fitted

@@ -1,5 +1,6 @@
 """The one store that every source and reader fills and every model learns from."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -111,6 +112,16 @@ class Observations:
         if self.person is not None:
             return self.person
         return self.prompt if self.prompt is not None else np.arange(len(self))
+
+    def digest(self) -> str:
+        """Recognises these observations in another file or format, from evenly spaced rows."""
+        spaced = slice(None, None, max(1, len(self.item) >> 16))
+        parts = (
+            self.item[spaced].astype(np.int64),
+            self.level[spaced].astype(float),
+            self.offsets[-1:],
+        )
+        return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:32]
 
     def owners(self) -> np.ndarray:
         """The observation of each row."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 REPLICATES = 200
-# With fewer test users than this, resampling them understates the noise.
-FEW_USERS = 30
+# With fewer effective users than this, resampling them understates the noise.
+FEW_USERS = 25
 # Users are resampled in this many groups at most, which keeps the cost flat.
 _GROUPS = 1000
 # One impossible prediction would otherwise make the mean log-loss infinite.
@@ -21,6 +21,8 @@ class Scores:
     log_loss: float
     brier: float
     tied_share: float
+    # How many equally often asked users the queries are worth.
+    effective_users: float
     # The same two figures on resampled users. A user has the same multiplicity in a replicate for
     # every model and seed, so replicates can be subtracted across models and averaged over seeds.
     accuracy_replicates: list[float]
@@ -54,6 +56,7 @@ def score(probability: np.ndarray, outcome: np.ndarray, user: np.ndarray) -> Sco
         log_loss=float(losses.mean()),
         brier=float(np.square(probability - outcome).mean()),
         tied_share=float((outcome == 0.5).mean()),
+        effective_users=float(len(user) ** 2 / np.square(sums[:, 0]).sum()),
         accuracy_replicates=replicates[:, 0].tolist(),
         log_loss_replicates=replicates[:, 1].tolist(),
         calibration=[[count, sure / count, right / count] for count, sure, right in bands.tolist()],

@@ -25,6 +25,10 @@ _MOST_ITERATIONS = 2000
 _DOUBLINGS = 3
 _RATE_DECAY = 0.6
 
+# Freeing one large block teaches glibc's allocator to keep memory of that size. Otherwise it maps
+# and clears fresh pages for every step's tensors, which costs a sixth of a large fit.
+torch.empty(31 << 20, dtype=torch.uint8)
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -64,6 +68,8 @@ class Stream:
     worth: float = 1
     # Follow a published recipe to the letter: no more steps, no decay and no averaging.
     published: bool = False
+    # The start is already close, so every step can count toward the average.
+    warm: bool = False
 
 
 @dataclass(frozen=True)
@@ -201,7 +207,8 @@ def _adam(
     """Adam (Kingma and Ba 2015). Iterates are averaged after a warm-up, which cancels noise."""
     memory, long_memory = (0.9, 0.999) if stream.published else (0.8, 0.98)
     quarter = max(1, stream.steps // 4)
-    windows = [quarter] + [quarter << k for k in range(2 if stream.published else 2 + _DOUBLINGS)]
+    windows = [0, 2 * quarter, 2 * quarter] if stream.warm else [quarter, quarter, 2 * quarter]
+    windows += [] if stream.published else [4 * quarter << k for k in range(_DOUBLINGS)]
     momentum, energy = torch.zeros_like(point), torch.zeros_like(point)
     step, previous, converged = 0, math.inf, False
     totals: deque[tuple[Tensor, int]] = deque(maxlen=2)

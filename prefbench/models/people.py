@@ -18,8 +18,8 @@ from prefbench.observations import ORDERED_KINDS, Observations
 
 # With fewer people, a slice of them would mislead more often than it helps.
 FEWEST_TO_TUNE_ON = 300
-_LEAST_PAIRS, _PAIRS_PER_PARAMETER, _MOST_DRAWS = 8e6, 4000, 8e5
-_RATE = 0.05
+_LEAST_PAIRS, _PAIRS_PER_PARAMETER, _MOST_DRAWS = 8e6, 5000, 1e6
+_RATE = 0.04
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,9 @@ from prefbench.numerics.utilities import Utilities, normalised
 _WORKING_FLOATS = 1 << 18
 _LEAST_BATCH = 512
 _GPU_BATCH_FACTOR = 64
+# This much gives identical items even odds, and every order a chance. An order that a singular
+# covariance rules out may need more, for the arithmetic to hold.
+_TRACE_OF_NOISE, _MORE_NOISE = 1e-9, 1e-5
 _SHARE_POINTS = 1 << 17
 
 
@@ -56,10 +59,9 @@ class Probit(Model):
             np.diag(diagonal) - (diagonal[:, None] + diagonal - diagonal.mean()) / len(diagonal)
         )
 
-    def _utilities(self, lookups: int) -> Utilities:
+    def _utilities(self, lookups: int, noise: float) -> Utilities:
         mean, factor, diagonal = (as_tensor(x, self.device).double() for x in self.normal_form())
-        # A trace of noise gives identical items even odds, and every order a chance.
-        return Utilities(mean, factor, diagonal + 1e-9, lookups)
+        return Utilities(mean, factor, diagonal + noise, lookups)
 
     def _differences(
         self, utilities: Utilities, queries: Queries, winners: list[int], losers: list[int]
@@ -71,8 +73,14 @@ class Probit(Model):
         return utilities.differences(slots, stated[0] + winners, stated[1] + losers, occasions)
 
     def probabilities(self, queries: Queries) -> np.ndarray:
+        answers = self._conditioned(queries, _TRACE_OF_NOISE)
+        if (lost := np.isnan(answers)).any():
+            answers[lost] = self._conditioned(queries.take(lost), _MORE_NOISE)
+        return answers
+
+    def _conditioned(self, queries: Queries, noise: float) -> np.ndarray:
         slots = queries.given[0].size + 2
-        utilities = self._utilities(len(queries) * slots)
+        utilities = self._utilities(len(queries) * slots, noise)
         step = max(_LEAST_BATCH, _WORKING_FLOATS // slots**2) if slots <= 64 else 64
         step *= 1 if self.device == "cpu" else _GPU_BATCH_FACTOR
         batches = (queries.take(slice(at, at + step)) for at in range(0, len(queries), step))
@@ -82,7 +90,7 @@ class Probit(Model):
         return answers.cpu().numpy()
 
     def utilities(self, context: Queries) -> np.ndarray:
-        utilities = self._utilities(0)
+        utilities = self._utilities(0, _MORE_NOISE)
         mean, covariance = self._differences(utilities, context, [], [])
         if not len(mean):
             return utilities.mean.cpu().numpy()
@@ -95,14 +103,14 @@ class Probit(Model):
         np.add.at(on_items, winners, pull * (losers != NO_ITEM))
         np.add.at(on_items, losers, -pull * (losers != NO_ITEM))
         mean_of, factor, diagonal = self.normal_form()
-        return mean_of + factor @ (on_items @ factor) + diagonal * on_items
+        return mean_of + factor @ (on_items @ factor) + (diagonal + _MORE_NOISE) * on_items
 
     def choice_shares(self, context: Queries, offered: np.ndarray) -> np.ndarray:
         first = context.given[0].size
         others = list(range(first + 1, first + len(offered)))
         against_first = Queries(context.given, offered[None])
         mean, covariance = self._differences(
-            self._utilities(0), against_first, others, [first] * len(others)
+            self._utilities(0, _MORE_NOISE), against_first, others, [first] * len(others)
         )
         return orthant.largest_shares(mean, covariance, len(others), _SHARE_POINTS).cpu().numpy()
 

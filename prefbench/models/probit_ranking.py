@@ -20,7 +20,7 @@ from prefbench.models.people import People
 from prefbench.models.probit import Probit
 from prefbench.models.probit_parameters import ProbitParameters
 from prefbench.models.settings import Settings
-from prefbench.models.tuning import clearly_best, loss_on, set_aside, validation_exam
+from prefbench.models.tuning import clearly_best, set_aside, validation_exam
 from prefbench.numerics import orthant
 from prefbench.numerics.utilities import Utilities
 from prefbench.observations import Observations
@@ -29,8 +29,7 @@ _COMPARISONS = 15
 _SWEEPS = 3
 _SHRINKAGE = 0.7
 _RANKS = (1, 2, 4, 8, 16, 24)
-_FACTOR_SCALES = (1.0, 0.5, 0.7, 0.85, 1.15, 1.3)
-_NEGLIGIBLE_LOSS = 5e-5
+_FACTOR_SCALES = (1.0, 0.5, 0.75, 1.3)
 _AUDIENCE_AXES = 32
 
 Fitted = TypeVar("Fitted", bound=Probit)
@@ -76,7 +75,7 @@ def _audiences(data: Observations, seed: int) -> np.ndarray | None:
 def _solve(
     family: type[Fitted], people: People, start: Parameters | None, effort: float
 ) -> tuple[Fitted, Solution]:
-    stream = people.stream(_RANKS[-1], effort)
+    stream = replace(people.stream(_RANKS[-1], effort), warm=start is not None)
     free = ProbitParameters(people.data, people.settings, stream, people.shape, _SHRINKAGE)
     winners, losers = comparisons(people.statements, people.size, people.ordered)
 
@@ -98,7 +97,7 @@ def _solve(
 
 def _tune(people: People, exam: Exam) -> tuple[Parameters, float]:
     """Fit without the judging users, then choose how many factors to keep and how to scale them."""
-    pilot, solution = _solve(Probit, people, None, effort=0.4)
+    pilot, solution = _solve(Probit, people, None, effort=0.25)
     whole = pilot.arrays["factor"]
     axes = np.linalg.svd(whole * np.sqrt(people.data.item_counts)[:, None], full_matrices=False)[
         2
@@ -111,8 +110,9 @@ def _tune(people: People, exam: Exam) -> tuple[Parameters, float]:
         model.device = people.settings.device
         return model
 
-    losses = {rank: loss_on(exam, reduced(rank, 1)) for rank in _RANKS if rank < 2 * len(axes)}
-    rank = next(r for r, loss in losses.items() if loss <= min(losses.values()) + _NEGLIGIBLE_LOSS)
+    # Shrinkage has already tamed weak factors, so dropping them must clearly help.
+    ranks = [len(axes), *(rank for rank in _RANKS if rank < len(axes))]
+    rank = ranks[clearly_best(exam, [reduced(rank, 1) for rank in ranks])]
     scale = _FACTOR_SCALES[clearly_best(exam, [reduced(rank, s) for s in _FACTOR_SCALES])]
     factor = solution.parameters["factor"]
     return solution.parameters | {"factor": factor @ torch.tensor(axes[:, :rank]).to(factor)}, scale

@@ -74,7 +74,7 @@ def _require_support(
     family: Family, model_class: type[Model], data: Observations, settings: Settings
 ) -> None:
     if not len(data) or data.sizes.max() < 2:
-        raise UnsupportedError("No training user compared two items.")
+        raise UnsupportedError("No training user compared two items. Try a lower --holdout.")
     if data.kind not in model_class.learns_from:
         raise UnsupportedError(
             f"{family.name} learns from {' or '.join(model_class.learns_from)}, "

@@ -74,7 +74,8 @@ def propagate(mean: Tensor, covariance: Tensor, count: int, sweeps: int) -> Appr
 
 
 def _hazard(z: Tensor) -> Tensor:
-    return log_pdf(z).clamp_(min=-80).exp_() / cdf(z)
+    # Far above 0 it is negligible, and must not become a slow subnormal number.
+    return log_pdf(z.clamp(max=10)).exp_() / cdf(z)
 
 
 def _truncated_moments(z: Tensor) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,6 @@ from string import ascii_lowercase
 
 from prefbench.render.sheet import Sheet, Strong, as_text, counted, sentence
 from prefbench.results.store import Record
-from prefbench.scores import FEW_USERS
 
 _QUANTILES = ("0.25", "0.50", "0.75")
 _BEST = "* More accurate than every other fitted model, by a paired 95% interval over users."
@@ -193,7 +192,7 @@ def _verdict(scored: dict[str, Record]) -> list[str]:
     }
     if not changes:
         return []
-    if scored["logit"]["test_users"] < FEW_USERS:
+    if scored["logit"]["few_users"]:
         return ["There are too few users to say which model is best."]
     clear = [model for model in changes if changes[model]["interval"][1] < 0]
     if not clear:

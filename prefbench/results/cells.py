@@ -9,7 +9,7 @@ from typing import Any
 from prefbench import features, limits
 from prefbench.datasets import GROUPED_PREFIX, Data
 from prefbench.disk import json_digest
-from prefbench.errors import InputError
+from prefbench.errors import InputError, PrefbenchError
 from prefbench.features import DEFAULT_EMBEDDER
 from prefbench.models.registry import Family
 from prefbench.models.settings import Observe, Recipe
@@ -120,7 +120,11 @@ def _observations(data: Data) -> Observations:
 
 @lru_cache(maxsize=1)
 def _features(shared: SharedFeatures) -> features.Features | None:
-    return features_for(shared.source.load(), shared.choice, shared.embedder)
+    built = features_for(shared.source.load(), shared.choice, shared.embedder)
+    is_file = built is not None and built.description["kind"] == "file"
+    if is_file and json_digest(features.identity(shared.choice or "")) != shared.identity:
+        raise PrefbenchError(f"{shared.choice} changed during this run. Run it again.")
+    return built
 
 
 def features_for(data: Observations, choice: str | None, embedder: str) -> features.Features | None:
@@ -172,6 +176,7 @@ class Cell:
             "data": row.name,
             "path": data.path and str(data.path),
             "digest": data.digest,
+            "content": data.content,
             "min_ratings": data.min_ratings,
             "reading": asdict(data.reading),
             "grouped": data.grouped,

@@ -93,7 +93,7 @@ def train_cell(
         fold = fold_of(data, features, cell)
         model = fit_model(cell.family, fold.train, fold.settings)
     # The same content may have been stored under another name, or from a file that has moved.
-    origin = cell.origin()
+    origin = cell.origin() | {"observations": data.digest()}
     if features is not None and cell.family.uses_features:
         origin["feature_description"] = features.description
     is_moved = any(

@@ -20,9 +20,11 @@ def evaluate_model(model: Model, plan: Plan, seed: int, test: RowRequest | None)
     origin = model.record.origin
     if test is not None:
         row = test.find()
-        if row.data.digest == origin.get("digest"):
+        data = row.data.load()
+        # Sushi A and B are one source and the same people, so the source alone decides.
+        if row.data.content == origin.get("content") or data.digest() == origin.get("observations"):
             raise InputError(f"The model was trained on {test.data}. Test it on other people.")
-        model, data = aligned(model, row.data.load())
+        model, data = aligned(model, data)
         fold = Fold(data, data, data, Settings(), None)
     elif origin.get("holdout"):
         fold, seed = split_of(model), origin["seed"]

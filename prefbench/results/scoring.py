@@ -77,11 +77,14 @@ def examine(
 
     converged = all(record.converged for record in models)
     caveats = [UNCONVERGED] * (not converged) + [text for m in models for text in m.caveats]
-    if users < FEW_USERS:
-        caveats.append(f"fewer than {FEW_USERS} test users: the intervals are rough")
+    scores = [_scores(context, parts) for context, parts in answered.items()]
+    few_users = scores[-1]["effective_users"] < FEW_USERS
+    if few_users:
+        caveats.append("a few test users account for most queries, so intervals are too narrow")
     return {
         "status": "ok",
-        "scores": [_scores(context, parts) for context, parts in answered.items()],
+        "scores": scores,
+        "few_users": few_users,
         "context_unit": "items" if fold.whole.kind in ORDERED_KINDS else "observations",
         "test_users": users,
         "folds": len(models),

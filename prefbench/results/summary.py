@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from prefbench.results.store import Record
-from prefbench.scores import FEW_USERS, interval, quartiles
+from prefbench.scores import interval, quartiles
 
 MOSTLY_UNMATCHED = "no training user matched over half of the queries, which got ½"
 BASELINE = "logit"
@@ -19,7 +19,7 @@ def summarise_row(records: dict[str, list[Record]], place: int = -1) -> dict[str
     scored = {model: records[model] for model in cells if cells[model]["status"] == "ok"}
     for model, seeds in scored.items():
         rivals = [other for other in scored if other not in (model, "oracle")]
-        can_lead = bool(rivals) and model != "oracle" and seeds[0]["test_users"] >= FEW_USERS
+        can_lead = bool(rivals) and model != "oracle" and not cells[model]["few_users"]
         for measure, sign in zip(_MEASURES, (1, -1), strict=True):
             leads = (sign * _paired(seeds, scored[rival], measure, place) for rival in rivals)
             is_best = can_lead and all(interval(x)[0] > 0 for x in leads)
@@ -65,6 +65,7 @@ def _summarise_cell(seeds: Sequence[Record], place: int) -> Record:
             for name in _MEASURES
         },
         "converged": all(record["converged"] for record in seeds),
+        "few_users": any(record["few_users"] for record in seeds),
         "caveats": caveats + [MOSTLY_UNMATCHED] * ((unmatched or 0) > 0.5),
         "context": scores[0]["context"],
         "queries": scores[0]["queries"],

@@ -42,7 +42,11 @@ def _sheet(member: Member) -> np.ndarray:
     """Users by jokes. The file's first column, a count of the user's ratings, is left out."""
     content = io.BytesIO(member.whole())
     try:
-        rows = CalamineWorkbook.from_filelike(content).get_sheet_by_index(0).to_python()
+        rows = (
+            CalamineWorkbook.from_filelike(content)
+            .get_sheet_by_index(0, load_merged_cells=False)
+            .to_python()
+        )
     except (KeyboardInterrupt, MemoryError):
         raise
     except BaseException as error:  # calamine's panics are not Exceptions.

@@ -1,0 +1,124 @@
+"""Race prefbench against the paper's method and against other libraries, in one run.
+
+python -m benchmarks.races [RACE]...
+
+It needs sushi, jester, netflix and movielens-1m fetched, and benchmarks/requirements.txt. Rivals
+may use every core. Our time is the median of three calls, and includes all tuning.
+"""
+
+from dataclasses import asdict
+
+import click
+import numpy as np
+
+import prefbench
+from benchmarks import paper_way, rivals
+from benchmarks.timing import Lap, laps_sheet, timed
+from prefbench.cli.output import emit, format_option, note
+from prefbench.contexts.queries import draw_exam
+from prefbench.contexts.splits import split_users
+from prefbench.scores import score
+from prefbench.sources.synthetic import truth
+from tests.generated import random_queries
+
+FITTED = [
+    ("sushi-a", None),
+    ("sushi-b", None),
+    ("jester", None),
+    ("netflix", None),
+    ("movielens-1m", 1000),
+]
+
+
+def race_one_fit(name, threshold, seed, device):
+    train, test = split_users(prefbench.load(name, min_ratings=threshold), seed, 0.1)
+    exam = draw_exam(test, 4, 500_000, seed)
+
+    def quality(model):
+        scores = score(model.answer(exam.queries), exam.outcome, exam.user)
+        return f"{scores.accuracy:.4f} {scores.log_loss:.4f}"
+
+    paper_way.fit_best_of_three(train, seed, device, steps=5)  # Neither side pays for start-up.
+    ours, model = timed(lambda: prefbench.fit(train, seed=seed, device=device), 3)
+    theirs, parameters = timed(lambda: paper_way.fit_best_of_three(train, seed, device))
+    work = f"best-of-three, {name} ({len(train.items):,} items), {device}"
+    qualities = quality(model), quality(prefbench.Probit(*parameters))
+    yield Lap(work, "the paper's recipe", ours, theirs, "accuracy, log-loss", *qualities)
+    if device != "cpu":
+        on_cpu, model = timed(lambda: prefbench.fit(train, seed=seed, device="cpu"))
+        yield Lap(
+            work,
+            "ours on the CPU",
+            ours,
+            on_cpu,
+            "accuracy, log-loss",
+            qualities[0],
+            quality(model),
+        )
+
+
+def race_fit(seed):
+    for name, threshold in FITTED:
+        yield from race_one_fit(name, threshold, seed, "cpu")
+
+
+def race_gpu(seed):
+    yield from race_one_fit("movielens-1m", 100, seed, "cuda")
+
+
+def race_queries(seed):
+    fits = {name: prefbench.fit(name, seed=seed, device="cpu") for name in ("jester", "sushi-a")}
+    flat = np.random.default_rng(seed).normal(size=(40, 2))
+    truths = {
+        **{name: (model.mean, model.covariance) for name, model in fits.items()},
+        "two blocks of 4": truth("synthetic-0-bin"),
+        "two blocks of 20": truth("synthetic-r-bin", 40),
+        "rank 2 of 40": (np.zeros(40), flat @ flat.T + 1e-4 * np.eye(40)),
+    }
+    for name, parameters in truths.items():
+        yield race_one_model(name, parameters, seed)
+
+
+def race_one_model(name, parameters, seed, count=100_000, checked=300):
+    given, pairs = random_queries(*parameters, 4, count, seed)
+    model = prefbench.Probit(*parameters)
+    ours, answers = timed(lambda: model.predict(given, pairs), 3)
+    theirs, rough = timed(lambda: paper_way.answer_by_rejection(*parameters, given, pairs))
+    pools = (
+        paper_way.answer_by_rejection(
+            *parameters, given[:checked], pairs[:checked], 1_000_000, pool
+        )
+        for pool in range(1, 31)
+    )
+    exact = np.mean(list(pools), axis=0)
+    errors = (f"{np.abs(x[:checked] - exact).mean():.1e}" for x in (answers, rough))
+    return Lap(f"{count:,} queries, {name}", "rejection", ours, theirs, "mean error", *errors)
+
+
+RACES = {
+    "fit": race_fit,
+    "queries": race_queries,
+    "probit": rivals.race_probit,
+    "logit": rivals.race_logit,
+    "completion": rivals.race_completion,
+    "gpu": race_gpu,
+}
+
+
+@click.command(help=__doc__)
+@click.argument("races", nargs=-1, type=click.Choice(list(RACES)))
+@click.option("--seed", default=0, show_default=True)
+@format_option
+def main(races, seed, form):
+    import torch
+
+    laps = []
+    for name in races or [name for name in RACES if name != "gpu" or torch.cuda.is_available()]:
+        for lap in RACES[name](seed):
+            note(f"{lap.work} against {lap.rival}: {lap.rival_seconds / lap.seconds:,.1f}x")
+            laps.append(lap)
+    emit(form, {"laps": list(map(asdict, laps))}, laps_sheet(laps))
+
+
+if __name__ == "__main__":
+    main()
