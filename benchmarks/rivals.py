@@ -83,13 +83,19 @@ def race_logit_on(items, rng, count=2_000_000):
     def by_evalica():
         return np.log(evalica.bradley_terry(*lists).scores[names].to_numpy())
 
+    def codes():
+        return pd.factorize(frame.melt()["value"], sort=True)[0].reshape(2, -1)
+
     def by_choix():
-        codes = pd.factorize(frame.melt()["value"], sort=True)[0].reshape(2, -1)
-        wins = np.bincount(codes[0] * items + codes[1], minlength=items**2).reshape(items, items)
+        return choix.ilsr_pairwise(items, codes().T.tolist())
+
+    def by_hand_and_choix():
+        wins = np.bincount([items, 1] @ codes(), minlength=items**2).reshape(items, items)
         return choix.ilsr_pairwise_dense(wins.astype(float))
 
     ours, scores = timed(lambda: prefbench.fit(frame, "logit", device="cpu").mean, 3)
-    results = {name: timed(fit, 3) for name, fit in (("evalica", by_evalica), ("choix", by_choix))}
+    results = {"evalica": timed(by_evalica, 3), "choix": timed(by_choix)}
+    results["counting by hand, then choix"] = timed(by_hand_and_choix, 3)
     exact = results["choix"][1]
     for name, (theirs, other) in results.items():
         gaps = (f"{np.abs(x - x.mean() - exact).max():.1e}" for x in (scores, other))
@@ -105,6 +111,8 @@ def race_completion(seed):
     frame = pd.DataFrame({"user": data.owners(), "item": data.item, "rating": data.level}).astype(
         int
     )
+    # The rivals take rows in the order given, and ours are sorted by rating.
+    frame = frame.sample(frac=1, random_state=seed)
     held = np.random.default_rng(seed).random(len(frame)) < 0.1
     train, test = frame[~held], frame[held & frame["item"].isin(frame["item"][~held])]
     asked = list(zip(test["user"], test["item"], strict=True))
@@ -127,6 +135,6 @@ def race_completion(seed):
     yield Lap(work, "Surprise SVD", ours, theirs, "held-out RMSE", our_error, their_error)
 
     rows = cornac.data.Dataset.from_uir(list(train.itertuples(index=False)), seed=seed)
-    theirs, mf = timed(lambda: cornac.models.MF().fit(rows), 3)
+    theirs, mf = timed(lambda: cornac.models.MF(seed=seed).fit(rows), 3)
     their_error = error([mf.score(rows.uid_map[user], rows.iid_map[item]) for user, item in asked])
     yield Lap(work, "Cornac MF", ours, theirs, "held-out RMSE", our_error, their_error)

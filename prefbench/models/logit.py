@@ -14,11 +14,12 @@ from prefbench.models.base import Model
 from prefbench.models.evidence import Tuples, precision_for, tuple_evidence
 from prefbench.models.item_map import ItemMap
 from prefbench.models.settings import Settings
-from prefbench.numerics.logistic import log_win_probability, upset_probability
+from prefbench.numerics.logistic import log_win_probability
 from prefbench.observations import Observations
 
 # Scores per unit of probit mean that give nearly the same pair probabilities.
 LOGIT_SCALE = 1.65 / math.sqrt(2)
+_PRIOR_FADES_AT = 300
 _MOST_DISTINCT_PAIRS = 1 << 21
 # Pairs are cheap, so the baseline is given the samples of a far larger model.
 _PARAMETER_WORTH = 8
@@ -27,12 +28,13 @@ _PARAMETER_WORTH = 8
 class _LogWin(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, margin: Tensor) -> Tensor:
-        ctx.save_for_backward(margin)
-        return log_win_probability(margin, torch)
+        value: Tensor = log_win_probability(margin, torch)
+        ctx.save_for_backward(value)
+        return value
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> Tensor:
-        return upset_probability(ctx.saved_tensors[0], torch).mul_(upstream)
+        return torch.addcmul(upstream, upstream, ctx.saved_tensors[0].exp(), value=-1)
 
 
 class Logit(Model):
@@ -44,9 +46,12 @@ class Logit(Model):
         item_map = ItemMap(data, settings, precision_for(evidence))
         guess, spread = priors.rough_means(data)
         spread = LOGIT_SCALE * (settings.mean_spread or spread)
-        ridge = 1 / (
-            item_map.prior_share * spread**2 * priors.effective_draws(data, priors.DrawShape(2, 2))
-        )
+        worth = priors.effective_draws(data, priors.DrawShape(2, 2))
+        ridge = 1 / (item_map.prior_share * spread**2 * worth)
+        if item_map.basis is None:
+            # For an item that was compared often, this is plain maximum likelihood.
+            compared = 2 * item_map.usage * worth
+            ridge /= 1 + (compared / _PRIOR_FADES_AT).square()
         tuned = settings.recipe == "tuned"
         start, ridge = item_map.nearest(guess * LOGIT_SCALE) * tuned, ridge * tuned
 

@@ -14,7 +14,6 @@ from prefbench.numerics.utilities import Utilities, normalised
 
 _WORKING_FLOATS = 1 << 18
 _LEAST_BATCH = 512
-_GPU_BATCH_FACTOR = 64
 # This much gives identical items even odds, and every order a chance. An order that a singular
 # covariance rules out may need more, for the arithmetic to hold.
 _TRACE_OF_NOISE, _MORE_NOISE = 1e-9, 1e-5
@@ -82,7 +81,7 @@ class Probit(Model):
         slots = queries.given[0].size + 2
         utilities = self._utilities(len(queries) * slots, noise)
         step = max(_LEAST_BATCH, _WORKING_FLOATS // slots**2) if slots <= 64 else 64
-        step *= 1 if self.device == "cpu" else _GPU_BATCH_FACTOR
+        step *= 1 if self.device == "cpu" else orthant.GPU_BATCH_FACTOR
         batches = (queries.take(slice(at, at + step)) for at in range(0, len(queries), step))
         answers = orthant.last_is_positive(
             self._differences(utilities, batch, [slots - 2], [slots - 1]) for batch in batches

@@ -20,11 +20,13 @@ from prefbench.numerics.normal import cdf, log_cdf, log_pdf
 
 # Below these standard scores a truncated normal is taken to be exponential.
 _EXPONENTIAL_BELOW = {torch.float32: -4.0, torch.float64: -30.0}
-_DEEPEST_DRAW = -10.0
+_DEEPEST_DRAW = -6.0
 _MOST_DOUBT = 0.1
 _POINTS = (32, 256, 1024, 4096)
 _MOST_DISAGREEMENT = 3e-3
-_WORKING_FLOATS = 1 << 18
+_WORKING_FLOATS = 1 << 15
+# A CPU is quickest on batches that fit its cache, and a GPU on far larger ones.
+GPU_BATCH_FACTOR = 64
 
 
 @dataclass(frozen=True)
@@ -130,26 +132,22 @@ def _last_is_positive(mean: Tensor, covariance: Tensor) -> Tensor:
 
 def _sampled_answer(fit: Approximation) -> Tensor:
     """Use more and more points, until their two halves agree."""
-    answer = torch.empty_like(fit.mean[0])
-    pending = torch.arange(len(answer), device=answer.device)
+    sequence, answer = _Sequence.of(fit), torch.empty_like(fit.mean[0])
+    # A few points can agree by luck where the answer is close to a step function of them.
+    steep = sequence.root[0, 0].square() < 0.2 * fit.covariance[-1, -1]
+    pending, waiting = (~steep).nonzero()[:, 0], steep.nonzero()[:, 0]
     for points in _POINTS:
         cube = sobol_points(len(fit.slack), points, answer.device)
-        halves, steep = [], []
-        for batch in pending.split(max(1, _WORKING_FLOATS // (points * len(fit.mean)))):
-            weight, centre, root = sample(fit.take(batch), cube)
-            won = weight * cdf((centre[:, 0] / root[:, 0]).clamp_(min=-6))
-            halves.append(torch.stack([won, weight]).unflatten(-1, (2, -1)).sum(-1))
-            steep.append(root[:, 0, 0].square() < 0.2 * fit.covariance[-1, -1, batch])
-        won, weight = torch.cat(halves, dim=1).double()
-        answer[pending] = won.sum(1) / weight.sum(1)
-        first, second = (won / weight).T
-        settled = (first - second).abs() < _MOST_DISAGREEMENT
-        if points == _POINTS[0]:
-            # So few points can agree by luck where the answer is close to a step function of them.
-            settled &= ~torch.cat(steep)
-        pending = pending[~settled]
-        if not len(pending):
-            break
+        step = _WORKING_FLOATS // points * (1 if answer.is_cpu else GPU_BATCH_FACTOR)
+        unsettled = [waiting]
+        for batch in pending.split(step) if len(pending) else ():
+            weight, centre = sequence.draw(batch, cube)
+            won = cdf(centre[0].div_(sequence.root[0, 0, batch]).clamp_(min=-6)).mul_(weight)
+            won, weight = (x.unflatten(0, (2, -1)).sum(1).double() for x in (won, weight))
+            answer[batch] = won.sum(0) / weight.sum(0)
+            first, second = won / weight
+            unsettled.append(batch[~((first - second).abs() < _MOST_DISAGREEMENT)])
+        pending, waiting = torch.cat(unsettled), waiting[:0]
     return answer
 
 
@@ -186,10 +184,11 @@ def largest_shares(mean: Tensor, covariance: Tensor, free: int, points: int) -> 
     count = len(mean) - free
     fit = propagate(mean, covariance, count, 3 * sweeps_for(count))
     cube = sobol_points(len(mean), points, mean.device)
-    weight, centre, root = sample(fit, cube[:count])
-    values = centre[0] + root[0] @ torch.special.ndtri(cube[count:])
-    largest = torch.cat([torch.zeros_like(weight), values]).argmax(0)
-    totals = mean.new_zeros(free + 1).index_add_(0, largest, weight[0].double())
+    sequence = _Sequence.of(fit)
+    weight, centre = sequence.draw(torch.zeros(1, dtype=torch.long, device=mean.device), cube[:count])
+    values = centre[..., 0] + sequence.root[..., 0] @ _quantile(cube[count:])
+    largest = torch.cat([torch.zeros_like(weight.T), values]).argmax(0)
+    totals = mean.new_zeros(free + 1).index_add_(0, largest, weight[:, 0].double())
     return totals / totals.sum()
 
 
@@ -201,57 +200,76 @@ def sobol_points(dimensions: int, points: int, device: torch.device) -> Tensor:
     return cube.T[:dimensions].contiguous().to(device)
 
 
-def sample(fit: Approximation, cube: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Weighted draws of the constraints, and the other R coordinates' Gaussian given each draw.
+@dataclass(frozen=True)
+class _Sequence:
+    """The approximation as a chain of conditionals, tightest constraint first.
 
-    Returns weights (Q, points), means (Q, R, points) and a Cholesky factor (Q, R, R). Each draw
-    obeys its own constraint exactly, and anticipates the later ones through their approximations.
+    In units of its own step, it gives constraint j N(centre, 1), given the draws so far. Without
+    its stand-in for that constraint, this is N((centre + gap)·(1 + stretch), (1 + stretch)²).
+    Only small differences are formed from these, so single precision serves.
     """
-    (count, points), size = cube.shape, len(fit.mean)
-    device = fit.mean.device
-    tightest_first = fit.slack.T.argsort(dim=1, stable=True)
-    others = torch.arange(count, size, device=device).expand(len(tightest_first), -1)
-    order = torch.cat([tightest_first, others], dim=1)
-    batch = torch.arange(len(order), device=device)[:, None]
-    mean = fit.mean.T.gather(1, order)[..., None]
-    precision, shift = (
-        x.T.gather(1, tightest_first)[..., None] for x in (fit.precision, fit.shift)
-    )
-    root = _cholesky(fit.covariance[order[:, :, None], order[:, None], batch[..., None]])
 
-    # In units of its own step, the approximation gives coordinate j N(centre, 1), given the draws
-    # so far. Without its stand-in for the constraint, that is N(z·spread, spread²).
-    step = root.diagonal(dim1=1, dim2=2)[:, :count, None]
-    spread = (1 - precision * step.square()).clamp(min=1e-12).rsqrt()
-    # What needs double precision ends here: the draws form only small differences.
-    slope, start = (root[:, :count, :count] / step).float(), (mean[:, :count] / step).float()
-    stretch, offset, spread = (spread - 1).float(), (-shift * step * spread).float(), spread.float()
-    residual = start.new_zeros((len(order), count, points))
-    log_weight = start.new_zeros((len(order), points))
-    for j, uniform in enumerate(cube):
-        centre = (slope[:, j, :j, None] * residual[:, :j]).sum(1).add_(start[:, j])
-        gap = torch.addcmul(offset[:, j], centre, stretch[:, j])
-        z = centre + gap
-        overshoot = (_DEEPEST_DRAW - z).clamp_(min=0)
-        mass = cdf(z.clamp(min=_DEEPEST_DRAW))
-        gap_to_safe = gap + overshoot
-        log_weight.add_(mass.log()).addcmul_(
-            gap_to_safe, gap_to_safe.add(centre, alpha=2), value=0.5
+    # Each coordinate's centre is `start` plus `slope` times the earlier draws' residuals.
+    start: Tensor
+    slope: Tensor
+    # The gap is offset + centre · stretch.
+    offset: Tensor
+    stretch: Tensor
+    # The Cholesky factor of the other coordinates, given all the constraints.
+    root: Tensor
+
+    @classmethod
+    def of(cls, fit: Approximation) -> "_Sequence":
+        count, size = len(fit.slack), len(fit.mean)
+        tightest = fit.slack.argsort(dim=0, stable=True)
+        others = torch.arange(count, size, device=tightest.device)[:, None]
+        order = torch.cat([tightest, others.expand(-1, tightest.shape[1])])
+        root = _cholesky(fit.covariance.flatten(0, 1).gather(0, (order[:, None] * size + order).flatten(0, 1)).view_as(fit.covariance))
+        step = root.diagonal().T[:count]
+        unit = torch.cat([step, torch.ones_like(fit.mean[count:])])
+        spread = (1 - fit.precision.gather(0, tightest) * step.square()).clamp(min=1e-12).rsqrt()
+        parts = (
+            fit.mean.gather(0, order) / unit,
+            root[:, :count] / unit[:, None],
+            -fit.shift.gather(0, tightest) * step * spread,
+            spread - 1,
+            root[count:, count:],
         )
-        draw = overshoot.sub_(torch.special.ndtri(mass.mul_(uniform)))
-        residual[:, j] = gap.addcmul_(z, stretch[:, j]).addcmul_(draw, spread[:, j])
-    weight = (log_weight - log_weight.amax(1, keepdim=True)).clamp_(min=-60).exp_()
-    centres = torch.baddbmm(mean[:, count:].float(), root[:, count:, :count].float(), residual)
-    return weight, centres, root[:, count:, count:].float()
+        return cls(*(part.float() for part in parts))
+
+    def draw(self, batch: Tensor, cube: Tensor) -> tuple[Tensor, Tensor]:
+        """Weights (points, Q) of draws of the constraints, and the other coordinates' means.
+
+        Each draw obeys its own constraint exactly, and anticipates the later ones.
+        """
+        start, slope, offset, stretch = (x[..., batch] for x in (self.start, self.slope, self.offset, self.stretch))
+        # Until the first draw, every point has the same centres, and they are computed once.
+        centres, log_weight = start[:, None], start.new_zeros((cube.shape[1], len(batch)))
+        for j, uniform in enumerate(cube):
+            centre, spread = centres[0], stretch[j] + 1
+            gap = torch.addcmul(offset[j], centre, stretch[j])
+            z = centre + gap
+            overshoot = (_DEEPEST_DRAW - z).clamp_(min=0)
+            mass, safe_gap = cdf(z.clamp(min=_DEEPEST_DRAW)), gap + overshoot
+            log_weight.add_(mass.log()).addcmul_(safe_gap, safe_gap.add(centre, alpha=2), value=0.5)
+            draw = overshoot - _quantile(mass * uniform[:, None])
+            residual = torch.addcmul(gap.addcmul_(z, stretch[j]), draw, spread)
+            centres = torch.addcmul(centres[1:], slope[j + 1 :, j, None], residual)
+        weight = log_weight.sub_(log_weight.amax(0)).clamp_(min=-60).exp_()
+        return weight, centres.expand(-1, len(weight), -1)
+
+
+def _quantile(share: Tensor) -> Tensor:
+    """Φ⁻¹ down to 1e-15, which is all that draws need, at three times the speed of `ndtri`."""
+    return share.double().mul_(2).sub_(1).erfinv_().float().mul_(2**0.5)
 
 
 def _cholesky(covariance: Tensor) -> Tensor:
-    """The factors of a batch (Q, D, D) that may be singular, or just short of it by rounding."""
-    root = torch.zeros_like(covariance)
-    for j in range(covariance.shape[1]):
-        column = covariance[:, j:, j] - (root[:, j:, :j] * root[:, j, None, :j]).sum(2)
-        least = covariance[:, j, j].abs() * 1e-12 + 1e-60
-        root[:, j:, j] = column / torch.maximum(column[:, 0], least).sqrt()[:, None]
-        root[:, j + 1 :, j] *= (column[:, 0] > least)[:, None]
-        root[:, j, j] = torch.maximum(column[:, 0], least).sqrt()
+    """The factors of a batch (D, D, Q) that may be singular, or just short of it by rounding."""
+    root, left = torch.zeros_like(covariance), covariance.clone()
+    for j in range(len(covariance)):
+        least = covariance[j, j].abs() * 1e-12 + 1e-60
+        root[j, j] = torch.maximum(left[j, j], least).sqrt()
+        column = root[j + 1 :, j] = left[j + 1 :, j] * ((left[j, j] > least) / root[j, j])
+        left[j + 1 :, j + 1 :].addcmul_(column[:, None], column, value=-1)
     return root

@@ -29,10 +29,16 @@ def log_loss(model, test, context=4):
 
 
 def test_the_logit_minimises_the_objective_that_the_docs_state():
-    data = prefbench.load(pairs_frame(40, 5)[["winner", "loser"]])
+    data = prefbench.load(pairs_frame(10, 5)[["winner", "loser"]])
     variance = (LOGIT_SCALE * priors.rough_means(data)[1]) ** 2
     expected = choix.opt_pairwise(8, data.item.reshape(-1, 2).tolist(), alpha=1 / (2 * variance))
     assert prefbench.fit(data, "logit").mean == pytest.approx(expected, abs=1e-3)
+
+
+def test_with_many_comparisons_the_logit_is_maximum_likelihood():
+    data = prefbench.load(pairs_frame(1000, 10)[["winner", "loser"]])
+    expected = choix.ilsr_pairwise(8, data.item.reshape(-1, 2).tolist())
+    assert prefbench.fit(data, "logit").mean == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("spread", [0.3, 1.0])
