@@ -3,19 +3,17 @@
 python -m benchmarks.coarsening
 """
 
-import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
 
 import choix
 import click
 import numpy as np
-import psutil
 from threadpoolctl import threadpool_limits
 
+from benchmarks.processes import measure
 from prefbench.aggregation import METHODS, aggregate, aggregate_each
 from prefbench.cli.output import emit, format_option
 from prefbench.render.sheet import Sheet
@@ -26,17 +24,9 @@ from prefbench.studies.coarsening_design import Design, choose_blocks
 def run_study(jobs: int) -> tuple[float, float]:
     """Seconds for the command with its tables and figures, and the peak MB of all its processes."""
     with tempfile.TemporaryDirectory() as out:
-        words = ["-m", "prefbench", "study", "coarsening", "--out", out, "--jobs", str(jobs)]
-        start, peak = time.perf_counter(), 0
-        process = psutil.Popen([sys.executable, *words], stdout=subprocess.DEVNULL)
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
-            time.sleep(0.05)
-        if process.returncode:
-            raise click.ClickException("The study failed.")
-        return time.perf_counter() - start, peak / 1e6
+        words = ["-m", "prefbench", "study", "coarsening", "--out", out, "--jobs", jobs]
+        seconds, gigabytes, _ = measure(*words)
+    return seconds, gigabytes * 1000
 
 
 def race_loop(sample: int) -> Counter:

@@ -24,7 +24,8 @@ from prefbench.scores import log_losses
 MNP_SCRIPT = """
 suppressMessages(library(MNP)); set.seed({seed})
 y <- as.matrix(read.csv("levels.csv"))
-seconds <- system.time(fit <- mnp(y ~ 1, base = colnames(y)[ncol(y)], n.draws = 5000, burnin = 1000))
+base <- colnames(y)[ncol(y)]
+seconds <- system.time(fit <- mnp(y ~ 1, base = base, n.draws = 5000, burnin = 1000))
 cat(seconds[["elapsed"]], colMeans(fit$param))
 """
 

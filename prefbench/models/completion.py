@@ -10,7 +10,7 @@ from torch import Tensor
 from prefbench.contexts.seeds import derive_seed, generator
 from prefbench.contexts.splits import sample_users
 from prefbench.models.counting import BLOCK_USERS, CountingModel, rank_type
-from prefbench.models.factorisation import factorise
+from prefbench.models.factorisation import RESIDUAL_SPREAD, factorise
 from prefbench.models.settings import Settings
 from prefbench.models.tuning import set_aside
 from prefbench.observations import Observations
@@ -19,9 +19,6 @@ _MOST_FITTED_ROWS, _MOST_FITTED_USERS = 2_000_000, 50_000
 _MOST_COUNTED_RANKS, _MOST_COUNTED_USERS = 40_000_000, 20_000
 # A given rating stays, but for a trace of the prediction, which breaks its ties.
 _GIVEN_SHARE = 0.9
-# Predictions vary less than people do, so counts of them would be overconfident. Each gets back
-# noise of this many standard deviations of the ratings.
-_RESTORED_NOISE = 0.6
 
 
 class MatrixCompletion(CountingModel):
@@ -77,7 +74,8 @@ def _completed_ranks(
             rows = slice(bounds[0], bounds[-1])
             given = np.repeat(np.arange(len(completed)), np.diff(bounds)), data.item[rows]
             kept = _GIVEN_SHARE * data.level[rows] + (1 - _GIVEN_SHARE) * completed[given]
-            completed += _RESTORED_NOISE * rng.standard_normal(completed.shape, np.float32)
+            # Predictions vary less than people do, so counts of them would be overconfident.
+            completed += RESIDUAL_SPREAD * rng.standard_normal(completed.shape, np.float32)
             completed[given] = kept
         np.put_along_axis(ranks[:, block].T, completed.argsort(1), np.arange(1, n + 1), axis=1)
     return ranks

@@ -26,6 +26,8 @@ from prefbench.observations import Observations
 
 _FACTORS = 128
 _START_SPREAD = 0.1
+# What no factor explains, in standard deviations of the ratings.
+RESIDUAL_SPREAD = 0.6
 _BIAS_RIDGE = 3.0
 _TOLERANCE = 3e-3
 
@@ -86,8 +88,8 @@ def factorise(data: Observations, settings: Settings) -> tuple[Tensor, Tensor, S
     # More factors than items would express nothing more.
     rank = min(_FACTORS, len(data.items)) if tuned else _FACTORS
     counts = {"user": data.sizes, "item": data.item_counts}
-    # Residuals of pure noise would have about this spectral norm, were their variance ¼.
-    ridge = sum((total / np.count_nonzero(count)) ** 0.5 for count in counts.values()) / 2
+    # Residuals that are all noise have a spectral norm of about their spread times this sum.
+    ridge = RESIDUAL_SPREAD * sum((total / np.count_nonzero(c)) ** 0.5 for c in counts.values())
     start, curvature = {}, {}
     for side, count in counts.items():
         rated = as_tensor(count, device).float()

@@ -185,7 +185,9 @@ def largest_shares(mean: Tensor, covariance: Tensor, free: int, points: int) -> 
     fit = propagate(mean, covariance, count, 3 * sweeps_for(count))
     cube = sobol_points(len(mean), points, mean.device)
     sequence = _Sequence.of(fit)
-    weight, centre = sequence.draw(torch.zeros(1, dtype=torch.long, device=mean.device), cube[:count])
+    weight, centre = sequence.draw(
+        torch.zeros(1, dtype=torch.long, device=mean.device), cube[:count]
+    )
     values = centre[..., 0] + sequence.root[..., 0] @ _quantile(cube[count:])
     largest = torch.cat([torch.zeros_like(weight.T), values]).argmax(0)
     totals = mean.new_zeros(free + 1).index_add_(0, largest, weight[:, 0].double())
@@ -224,7 +226,11 @@ class _Sequence:
         tightest = fit.slack.argsort(dim=0, stable=True)
         others = torch.arange(count, size, device=tightest.device)[:, None]
         order = torch.cat([tightest, others.expand(-1, tightest.shape[1])])
-        root = _cholesky(fit.covariance.flatten(0, 1).gather(0, (order[:, None] * size + order).flatten(0, 1)).view_as(fit.covariance))
+        root = _cholesky(
+            fit.covariance.flatten(0, 1)
+            .gather(0, (order[:, None] * size + order).flatten(0, 1))
+            .view_as(fit.covariance)
+        )
         step = root.diagonal().T[:count]
         unit = torch.cat([step, torch.ones_like(fit.mean[count:])])
         spread = (1 - fit.precision.gather(0, tightest) * step.square()).clamp(min=1e-12).rsqrt()
@@ -242,7 +248,9 @@ class _Sequence:
 
         Each draw obeys its own constraint exactly, and anticipates the later ones.
         """
-        start, slope, offset, stretch = (x[..., batch] for x in (self.start, self.slope, self.offset, self.stretch))
+        start, slope, offset, stretch = (
+            x[..., batch] for x in (self.start, self.slope, self.offset, self.stretch)
+        )
         # Until the first draw, every point has the same centres, and they are computed once.
         centres, log_weight = start[:, None], start.new_zeros((cube.shape[1], len(batch)))
         for j, uniform in enumerate(cube):
