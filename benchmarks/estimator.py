@@ -4,8 +4,6 @@ python -m benchmarks.estimator
 """
 
 import json
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -15,6 +13,7 @@ from typing import Any
 import click
 import numpy as np
 
+from benchmarks.processes import measure
 from prefbench.cli.output import emit, format_option
 from prefbench.models.probit import Probit
 from prefbench.models.registry import FAMILIES
@@ -51,10 +50,8 @@ def estimator_rows(n: int) -> Iterator[Row]:
 
 def run(*words: object) -> tuple[float, Any]:
     """A command's seconds, as a whole process, and its JSON."""
-    start = time.perf_counter()
-    call = [sys.executable, "-m", "prefbench", *map(str, words), "--format", "json"]
-    printed = subprocess.check_output(call)
-    return time.perf_counter() - start, json.loads(printed)
+    seconds, _, printed = measure("-m", "prefbench", *words, "--format", "json")
+    return seconds, json.loads(printed)
 
 
 def command_rows(folder: Path) -> Iterator[Row]:

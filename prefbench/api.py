@@ -13,7 +13,7 @@ from prefbench.models.settings import Observe, Recipe, Settings
 from prefbench.observations import Observations
 from prefbench.readers.options import DEFAULTS, ReadOptions
 from prefbench.results import grid_file, paper, tables
-from prefbench.results.cells import Cell, Plan, features_for, resolve_device
+from prefbench.results.cells import Cell, Plan, feature_choice, features_for, resolve_device
 from prefbench.results.grid import Engine, train_cells
 from prefbench.results.store import Record
 
@@ -146,10 +146,15 @@ def train(
     if out is not None and Path(out).resolve() == row.data.path:
         raise InputError(f"--out {out} would overwrite the data. Choose another name.")
     cells = [Cell(row, family, seed, asked.plan) for family in asked.families()]
-    notes = [text for text in row.shared_data.load().notes if text not in datasets.CAVEATS]
+    observations = row.shared_data.load()
+    notes = [text for text in observations.notes if text not in datasets.CAVEATS]
     models = train_cells(cells, jobs, None if out is None else Path(out))
     _require_any(models)
-    head: Record = {"data": row.name, "features": row.features, "official": row.data.official}
+    head: Record = {
+        "data": row.name,
+        "features": feature_choice(observations, row.features),
+        "official": row.data.official,
+    }
     head |= {"min_ratings": asked.rows[0].min_ratings, "options": asked.options()}
     return head | {"caveats": list(row.data.caveats), "notes": notes, "models": models}
 

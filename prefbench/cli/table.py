@@ -45,7 +45,7 @@ def command(data: tuple[str, ...], paper: bool, form: str, **settings: Any) -> N
     else:
         columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else PAGE_WIDTH
         width = columns if form == "text" else None
-        sheets = [accuracy.accuracy_sheet(table, with_paper=paper, width=width)]
+        sheets = accuracy.accuracy_sheets(table, with_paper=paper, width=width)
         if not table["table"]:
             sheets += [sheet for sheet in map(accuracy.comparison_sheet, rows) if sheet.rows]
     output.emit(form, table, *sheets)

@@ -1,6 +1,7 @@
 """Accuracy tables, and one seed's scores, as sheets."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from string import ascii_lowercase
 
@@ -8,6 +9,7 @@ from prefbench.render.sheet import Sheet, Strong, as_text, counted, sentence
 from prefbench.results.store import Record
 
 _QUANTILES = ("0.25", "0.50", "0.75")
+_FEWEST_TO_DIVIDE = 6
 _BEST = "* More accurate than every other fitted model, by a paired 95% interval over users."
 _PAPER = "paper: Cherapanamjeri et al. (2025), on their own splits and draws."
 
@@ -66,12 +68,20 @@ def cell_text(cell: Record, measure: str, digits: int, footnotes: Footnotes) -> 
     return _marked(f"{cell[measure][1]:.{digits}f}", footnotes.mark("", cell["caveats"]))
 
 
-def accuracy_sheet(table: Record, *, with_paper: bool, width: int | None = None) -> Sheet:
-    """The paper's layout; if that is wider than `width`, with the quantiles one above another."""
-    sheet = _accuracy_sheet(table, with_paper, stacked=False)
-    if width is None or max(map(len, as_text(sheet).splitlines())) <= width:
-        return sheet
-    return _accuracy_sheet(table, with_paper, stacked=True)
+def accuracy_sheets(table: Record, *, with_paper: bool, width: int | None = None) -> list[Sheet]:
+    """The paper's layout. To fit `width`, quantiles go one above another, then models in panels."""
+    for stacked in (False, True):
+        sheet = _accuracy_sheet(table, with_paper, stacked=stacked)
+        if width is None or max(map(len, as_text(replace(sheet, notes=())).splitlines())) <= width:
+            return [sheet]
+    models = list(table["rows"][0]["cells"])
+    if len(models) < _FEWEST_TO_DIVIDE:
+        return [sheet]
+    sheets = []
+    for half in (models[: -(len(models) // 2)], models[-(len(models) // 2) :]):
+        rows = [row | {"cells": {m: row["cells"][m] for m in half}} for row in table["rows"]]
+        sheets += accuracy_sheets(table | {"rows": rows}, with_paper=with_paper, width=width)
+    return sheets
 
 
 def _side_by_side(
@@ -86,14 +96,12 @@ def _side_by_side(
 
 
 def _stacked(row: Record, name: str, with_paper: bool, footnotes: Footnotes) -> list[list[str]]:
-    cells = row["cells"].values()
+    cells, features = row["cells"].values(), "" if row["features"] == "onehot" else row["features"]
     if all(cell["status"] != "ok" for cell in cells):
         lines = [[name, "", *(cell_text(cell, "accuracy", 3, footnotes) for cell in cells)]]
-        lines += [[f"  {row['features']}", *[""] * (len(cells) + 1)]] * (
-            row["features"] != "onehot"
-        )
+        if features:
+            lines.append([f"  {features}", *[""] * (len(cells) + 1)])
     else:
-        features = row["features"] * (row["features"] != "onehot")
         labels = [name, "  " + footnotes.mark(features, row_remarks(row)), ""]
         ours = [_cell_texts(cell, footnotes) for cell in cells]
         lines = [
@@ -247,4 +255,5 @@ def evaluation_sheet(evaluation: Record) -> Sheet:
         f"{first['tied_share']:.0%} tied{_unusual(evaluation['options'] | {'context': None})}"
     )
     header = ["model", "accuracy", "95%\ninterval", "log-\nloss", "Brier", "no\nmatch"]
-    return Sheet(header, lines, title, footnotes.notes())
+    shown = None if any(line[-1] for line in lines) else -1
+    return Sheet(header[:shown], [line[:shown] for line in lines], title, footnotes.notes())

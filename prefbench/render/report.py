@@ -27,7 +27,7 @@ def report_page(table: Record, chapters: Sequence[Chapter], commands: Sequence[s
     versions = {f"{name} {v}" for cell in cells for name, v in cell["versions"].items()}
     has_paper = any(cell["paper"] for cell in cells)
     return environment.from_string(template).render(
-        table=accuracy.accuracy_sheet(table, with_paper=has_paper),
+        table=accuracy.accuracy_sheets(table, with_paper=has_paper)[0],
         chapters=[
             (
                 f"{accuracy.row_name(c.row)}, {c.row['features']}",

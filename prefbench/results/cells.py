@@ -127,8 +127,12 @@ def _features(shared: SharedFeatures) -> features.Features | None:
     return built
 
 
+def feature_choice(data: Observations, choice: str | None) -> str:
+    return choice or ("onehot" if data.prompt is None else "llm")
+
+
 def features_for(data: Observations, choice: str | None, embedder: str) -> features.Features | None:
-    choice = choice or ("onehot" if data.prompt is None else "llm")
+    choice = feature_choice(data, choice)
     return None if choice == "onehot" else features.build(data.items, choice, embedder)
 
 

@@ -49,7 +49,8 @@ def test_the_report_stands_alone_and_shows_names_as_text(cli_json, ratings, tmp_
     Path("probe.html").write_text(
         '<iframe src="report.html" onload="const page = this.contentDocument; document.title = '
         "[[...page.images].filter(image => image.naturalWidth > 0).length, page.title, "
-        "page.querySelectorAll('b').length, page.body.innerText.includes('&lt;b&gt;x&lt;/b&gt;')]\"></iframe>"
+        "page.querySelectorAll('b').length, "
+        "page.body.innerText.includes('&lt;b&gt;x&lt;/b&gt;')]\"></iframe>"
     )
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
     flags += " disable-component-update disable-sync allow-file-access-from-files dump-dom"

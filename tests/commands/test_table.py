@@ -8,6 +8,7 @@ import pytest
 
 import prefbench
 from prefbench.contexts.splits import split_users
+from prefbench.models.registry import FAMILIES
 from prefbench.results import paper, scoring
 from tests.generated import NAMES, pairs_frame, ratings_frame
 
@@ -175,7 +176,8 @@ def test_families_without_features_share_cells_between_rows(cli_json, ratings, f
         "item,size\n" + "".join(f"{n},{k % 4}\n" for k, n in enumerate(NAMES))
     )
     Path("grid.yaml").write_text(
-        f"rows: [{ratings}, {{data: {ratings}, features: features.csv}}]\nmodels: [logit, direct]\nseeds: 1\n"
+        f"rows: [{ratings}, {{data: {ratings}, features: features.csv}}]\n"
+        "models: [logit, direct]\nseeds: 1\n"
     )
     rows = cli_json("table", "grid.yaml", "--jobs", 1, "--queries", 500)["rows"]
     assert sorted(name for name, _ in fits) == ["direct", "logit", "logit"]
@@ -304,3 +306,10 @@ def test_no_model_is_called_best_when_one_user_gives_most_of_the_answers(cli, ra
     text = cli("table", ratings, *models, "--seeds", 1, "--queries", 500, "--jobs", 1).stdout
     assert "intervals are too narrow" in text
     assert "too few users to say" in text
+
+
+def test_many_models_are_shown_in_panels_that_fit(cli):
+    models = [word for name in FAMILIES for word in ("--model", name)]
+    text = cli("table", 2, *models).stdout
+    assert text.count("Table 2.") == 2
+    assert max(map(len, text.splitlines())) <= 80

@@ -1,0 +1,68 @@
+"""Files saved by each released format version must open, whole, for good.
+
+To add a version's files, run this module as a script. Never write an older folder again.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import prefbench
+from prefbench.models import archive
+from prefbench.models.registry import FAMILIES
+from prefbench.results import store
+from prefbench.results.summary import summarise_row
+from tests.generated import NAMES, ratings_frame
+
+HERE = Path(__file__).parent
+GIVEN, PAIRS = [NAMES[:3], NAMES[:4:-1]], [NAMES[3:5]] * 2
+
+
+def test_the_current_versions_have_their_files():
+    assert list((HERE / f"models-{archive.FORMAT_VERSION}").glob("*.npz"))
+    assert list((HERE / f"results-{store.FORMAT_VERSION}").glob("*.json"))
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("models-*/*.npz")), ids=lambda path: path.stem)
+def test_a_saved_model_gives_the_answers_that_it_gave(path):
+    model = prefbench.load_model(path, device="cpu")
+    expected = json.loads((path.parent / "answers.json").read_text())[path.stem]
+    assert (model.items, model.record.family) == (NAMES, path.stem)
+    assert model.predict(GIVEN, PAIRS) == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(HERE.glob("results-*/*.json")), ids=lambda path: path.parent.name
+)
+def test_a_saved_result_still_makes_a_table_cell(path):
+    saved = json.loads(path.read_text())["record"]["scores"][0]
+    (cell,) = summarise_row({"logit": [store.read_result(path)]}).values()
+    assert (cell["accuracy"], cell["log_loss"]) == (
+        [saved["accuracy"]] * 3,
+        [saved["log_loss"]] * 3,
+    )
+
+
+def write_current_versions():
+    models, results = (
+        HERE / f"models-{archive.FORMAT_VERSION}",
+        HERE / f"results-{store.FORMAT_VERSION}",
+    )
+    if not models.exists():
+        answers = {}
+        for family in sorted(FAMILIES.keys() - {"oracle"}):
+            model = prefbench.fit(ratings_frame(200), family, device="cpu")
+            model.save(models / f"{family}.npz")
+            answers[family] = np.round(model.predict(GIVEN, PAIRS), 6).tolist()
+        (models / "answers.json").write_text(json.dumps(answers))
+    if not results.exists():
+        assert not store.results_folder().exists(), "Set PREFBENCH_HOME to an empty folder."
+        prefbench.evaluate("synthetic-r-r", models=["logit"], queries=1000, device="cpu")
+        shutil.copytree(store.results_folder(), results)
+
+
+if __name__ == "__main__":
+    write_current_versions()
