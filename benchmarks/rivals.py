@@ -42,9 +42,13 @@ def race_probit(seed):
 
     ours, model = timed(lambda: prefbench.fit(train, seed=seed, device="cpu"), 3)
     work = "full-covariance probit, sushi-a"
-    theirs, fit = timed(lambda: MNProbit(np.zeros((len(train), n, 0)), orders[:, 0]).fit())
+    # All the users would take it many minutes.
+    choices = orders[:300, 0]
+    theirs, fit = timed(lambda: MNProbit(np.zeros((len(choices), n, 0)), choices).fit())
     rival = prefbench.Probit(np.r_[0, fit.params_], fit.V_ @ fit.V_.T + np.eye(n))
-    yield Lap(work, "winning, first choices", ours, theirs, "log-loss", loss(model), loss(rival))
+    yield Lap(
+        work, "winning, 300 first choices", ours, theirs, "log-loss", loss(model), loss(rival)
+    )
 
     if not shutil.which("Rscript"):
         note("R is not installed, so MNP does not race.")

@@ -89,7 +89,9 @@ def repeatable(device: str) -> Iterator[None]:
     if device != "cpu":
         torch.set_deterministic_debug_mode("error")
     try:
-        yield
+        # Handing each backward pass to a GPU's own thread costs more than our small passes take.
+        with torch.autograd.set_multithreading_enabled(False):
+            yield
     finally:
         torch.set_num_threads(threads)
         torch.set_deterministic_debug_mode(mode)
