@@ -17,6 +17,8 @@ from prefbench.observations import ORDERED_KINDS, Observations
 
 # How many plain triples one is worth with the control.
 GAIN = 6
+# The chance that a third item falls between two grows as this power of their difference's variance.
+_SPREAD_POWER = 0.551
 _MOST_ITEMS = 512
 _PIVOTS = 4
 _WORKING_FLOATS = 1 << 17
@@ -34,7 +36,7 @@ def _terms(gap: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
     variance = variance.clamp(min=0.5)
     z = (gap * variance.rsqrt()).clamp(-1.5, 1.5)
     square, log_variance = z.square(), variance.log()
-    outer = (1.197 * z).add(square, alpha=-0.165).add(log_variance, alpha=0.551)
+    outer = (1.197 * z).add(square, alpha=-0.165).add(log_variance, alpha=_SPREAD_POWER)
     return outer, (square + log_variance) * -0.276
 
 
@@ -64,6 +66,28 @@ class Control:
             together.addmm_(rated.T, rated * (weight * (size - 2) / size))
         outer = outer.fill_diagonal_(0) / _PIVOTS
         return cls(outer, (together.fill_diagonal_(0) - outer - outer.T) / 2)
+
+    def rough_factor(self, mean: Tensor, rank: int) -> tuple[Tensor, Tensor]:
+        """A first factor and diagonal, from how often a third item falls between two.
+
+        From a cold start, a factor that links just two items takes most of a fit to grow.
+        """
+        between = self.outer + self.outer.T
+        together = between + 2 * self.neighbours
+        # Pairs that were seldom seen together are pulled toward the ⅓ of independent items.
+        doubt = 0.1 * together.mean()
+        ratio = (3 * between + doubt) / (together + doubt)
+        gaps = (mean[:, None] - mean).square()
+        variances = (2 + gaps.mean()) * ratio ** (1 / _SPREAD_POWER) - gaps * together / (
+            together + doubt
+        )
+        variances.fill_diagonal_(0)
+        variances -= variances.mean(0)
+        covariance = (variances.mean(1, keepdim=True) - variances) / 2
+        values, vectors = torch.linalg.eigh(covariance)
+        vectors, noise = vectors[:, -rank:], values[-rank].clamp(0.2, 1)
+        factor = vectors * (values[-rank:] - noise).clamp(min=0.01).sqrt()
+        return factor, (covariance.diagonal() - factor.square().sum(1)).clamp(min=0.1)
 
     def correction(self, mean: Tensor, table: Tensor, items: Tensor) -> Tensor:
         """The series' mean over all triples, less its mean over this batch of (3, B) items.

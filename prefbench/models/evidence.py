@@ -21,7 +21,7 @@ _FEW_CELLS = 30_000
 _AMPLE_SAMPLES, _MOST_SAMPLES = 9_000_000, 30_000_000
 _MOST_STEPS = 176
 _SAMPLES_PER_PARAMETER = 2400
-_RATE, _CONTROLLED_RATE = 0.04, 0.065
+_RATE = 0.04
 _TOLERANCE = 2e-3
 _PROBE = 1 << 15
 
@@ -80,10 +80,10 @@ def tuple_evidence(
         # Each step also pays for the tables, so a larger catalogue settles for a little more noise.
         samples = min(samples, (samples * _AMPLE_SAMPLES) ** 0.5)
     control = Control.count(samplers[3], 5 * samples) if controlled else None
-    gain, rate = (GAIN, _CONTROLLED_RATE) if controlled else (1, _RATE)
+    gain = GAIN if controlled else 1
     steps = min(round(96 * (samples / gain / 1e6) ** 0.3), _MOST_STEPS)
     batch = int(samples / gain / steps)
-    return Stream(partial(draw, control=control), batch, steps, rate, _TOLERANCE, _PROBE, gain)
+    return Stream(partial(draw, control=control), batch, steps, _RATE, _TOLERANCE, _PROBE, gain)
 
 
 def busy_items(data: Observations, settings: Settings) -> float:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from prefbench.errors import UnsupportedError
 from prefbench.models import control
-from prefbench.models.backend import Parameters, minimise
+from prefbench.models.backend import Parameters, Stream, minimise
 from prefbench.models.evidence import Tuples, tuple_evidence
 from prefbench.models.priors import DrawShape
 from prefbench.models.probit import Probit
@@ -75,7 +75,16 @@ class _TupleProbit(Probit):
                     total += tuples.control.correction(mean, utilities.variance_table, tuples.items)
             return total
 
-        solution = minimise(free.problem(free.start(rank), likelihood), evidence)
+        start = free.start(rank)
+        counted = (
+            evidence.draw(1)[0].control if controlled and isinstance(evidence, Stream) else None
+        )
+        if counted and settings.features is None and not settings.unanchored:
+            start["factor"], diagonal = counted.rough_factor(
+                start["mean"], start["factor"].shape[1]
+            )
+            start["log_diagonal"] = diagonal.log()
+        solution = minimise(free.problem(start, likelihood), evidence)
         model = cls(**free.arrays(solution.parameters)).solved_by(solution)
         tune_persistence(model, data, settings)
         return model

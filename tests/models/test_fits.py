@@ -87,6 +87,12 @@ def test_a_stream_of_triples_finds_a_planted_factor(items, most):
     assert log_loss(model, test) < log_loss(prefbench.fit(train, "logit"), test) - 0.003
 
 
+def test_a_stream_of_triples_copes_with_a_near_singular_truth():
+    truth = synthetic.truth("synthetic-r-bin", 40)
+    train, test = split_users(synthetic.rankings(*truth, 3000, np.random.default_rng(0)), 0, 0.1)
+    assert log_loss(prefbench.fit(train), test) < log_loss(prefbench.Probit(*truth), test) + 0.01
+
+
 def test_a_stream_agrees_with_exact_counts(monkeypatch):
     data = sparse_stars(3000, 12, 12)
     exact = prefbench.fit(data)

@@ -106,4 +106,4 @@ def test_openassistant_rankings(real_data, read):
     assert len(data) == len(records) > 200 and len(set(data.prompt)) == len(trees)
     assert len(data.items) == sum(len(record["responses"]) for record in records)
     best = [data.items.details["text"][code] for code in data.item[data.offsets[:-1]]]
-    assert any(text.startswith(records[0]["responses"][0]) for text in best)
+    assert any(text.endswith(records[0]["responses"][0]) for text in best)
