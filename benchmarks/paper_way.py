@@ -58,8 +58,9 @@ def fit_best_of_three(data, seed=0, device="cpu", steps=STEPS):
 
 def answer_by_rejection(mean, covariance, given, pairs, draws=10_000, seed=0):
     """For each query, the share of one pool's draws that fit its context and prefer the first."""
-    rng = np.random.default_rng(seed)
-    pool = rng.multivariate_normal(mean, covariance, draws, method="eigh").T.astype("f", order="C")
+    values, vectors = np.linalg.eigh(covariance)
+    noise = np.random.default_rng(seed).standard_normal((len(mean), draws), np.float32)
+    pool = (vectors * np.sqrt(values.clip(min=0))).astype("f") @ noise + mean[:, None].astype("f")
     answers = np.empty(len(pairs))
     for start in range(0, len(pairs), 16):
         batch = slice(start, start + 16)

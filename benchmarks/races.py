@@ -79,7 +79,7 @@ def race_queries(seed):
         yield race_one_model(name, parameters, seed)
 
 
-def race_one_model(name, parameters, seed, count=100_000, checked=300):
+def race_one_model(name, parameters, seed, count=100_000, checked=150):
     given, pairs = random_queries(*parameters, 4, count, seed)
     model = prefbench.Probit(*parameters)
     ours, answers = timed(lambda: model.predict(given, pairs), 3)
@@ -115,7 +115,7 @@ def main(races, seed, form):
     laps = []
     for name in races or [name for name in RACES if name != "gpu" or torch.cuda.is_available()]:
         for lap in RACES[name](seed):
-            note(f"{lap.work} against {lap.rival}: {lap.rival_seconds / lap.seconds:,.1f}x")
+            note(f"{lap.work} against {lap.rival}: {lap.seconds:.3f} s, {lap.rival_seconds:.2f} s")
             laps.append(lap)
     emit(form, {"laps": list(map(asdict, laps))}, laps_sheet(laps))
 

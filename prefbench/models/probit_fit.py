@@ -76,14 +76,10 @@ class _TupleProbit(Probit):
             return total
 
         start = free.start(rank)
-        counted = (
-            evidence.draw(1)[0].control if controlled and isinstance(evidence, Stream) else None
-        )
-        if counted and settings.features is None and not settings.unanchored:
-            start["factor"], diagonal = counted.rough_factor(
-                start["mean"], start["factor"].shape[1]
-            )
-            start["log_diagonal"] = diagonal.log()
+        may_guess = controlled and settings.features is None and not settings.unanchored
+        if may_guess and isinstance(evidence, Stream) and (counts := evidence.draw(1)[0].control):
+            factor, diagonal = counts.rough_factor(start["mean"], start["factor"].shape[1])
+            start |= {"factor": factor, "log_diagonal": diagonal.log()}
         solution = minimise(free.problem(start, likelihood), evidence)
         model = cls(**free.arrays(solution.parameters)).solved_by(solution)
         tune_persistence(model, data, settings)

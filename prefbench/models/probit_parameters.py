@@ -66,7 +66,7 @@ class ProbitParameters:
                     "Use --recipe tuned."
                 )
             return {"mean": mean, "cholesky": torch.eye(n).to(mean)}
-        rank = rows if rows <= _FULL_RANK_UP_TO else rank
+        rank = rows if rows <= max(rank, _FULL_RANK_UP_TO) else rank
         factor = normal_start(derive_seed(seed, "start"), rows, rank).to(mean)
         share = self.map.prior_share * (self.map.row_usage > 0) / rank
         factor *= (3.0 if self.settings.unanchored else 0.3) * share.sqrt()[:, None]

@@ -79,7 +79,7 @@ def test_pair_families_see_nothing_but_pairs(family):
     assert first.predict(*query) == pytest.approx(second.predict(*query), abs=1e-3)
 
 
-@pytest.mark.parametrize(("items", "most"), [(40, 40), (150, 12)], ids=["controlled", "plain"])
+@pytest.mark.parametrize(("items", "most"), [(35, 35), (150, 12)], ids=["controlled", "plain"])
 def test_a_stream_of_triples_finds_a_planted_factor(items, most):
     train, test = split_users(sparse_stars(5000, items, most), 0, 0.2)
     model = prefbench.fit(train, "probit-best-of-three")
