@@ -24,8 +24,7 @@ from prefbench.scores import log_losses
 MNP_SCRIPT = """
 suppressMessages(library(MNP)); set.seed({seed})
 y <- as.matrix(read.csv("levels.csv"))
-base <- colnames(y)[ncol(y)]
-seconds <- system.time(fit <- mnp(y ~ 1, base = base, n.draws = 5000, burnin = 1000))
+seconds <- system.time(fit <- mnp(y ~ 1, n.draws = 5000, burnin = 1000))
 cat(seconds[["elapsed"]], colMeans(fit$param))
 """
 
@@ -43,11 +42,11 @@ def race_probit(seed):
     ours, model = timed(lambda: prefbench.fit(train, seed=seed, device="cpu"), 3)
     work = "full-covariance probit, sushi-a"
     # All the users would take it many minutes.
-    choices = orders[:300, 0]
+    choices = orders[:1000, 0]
     theirs, fit = timed(lambda: MNProbit(np.zeros((len(choices), n, 0)), choices).fit())
     rival = prefbench.Probit(np.r_[0, fit.params_], fit.V_ @ fit.V_.T + np.eye(n))
     yield Lap(
-        work, "winning, 300 first choices", ours, theirs, "log-loss", loss(model), loss(rival)
+        work, "winning, 1,000 first choices", ours, theirs, "log-loss", loss(model), loss(rival)
     )
 
     if not shutil.which("Rscript"):
