@@ -19,7 +19,7 @@ from prefbench.contexts.queries import draw_exam
 from prefbench.contexts.splits import split_users
 from prefbench.scores import score
 from prefbench.sources.synthetic import truth
-from tests.generated import random_queries
+from tests.generated import by_rejection, random_queries
 
 FITTED = [
     ("sushi-a", None),
@@ -84,13 +84,7 @@ def race_one_model(name, parameters, seed, count=100_000, checked=150):
     model = prefbench.Probit(*parameters)
     ours, answers = timed(lambda: model.predict(given, pairs), 3)
     theirs, rough = timed(lambda: paper_way.answer_by_rejection(*parameters, given, pairs))
-    pools = (
-        paper_way.answer_by_rejection(
-            *parameters, given[:checked], pairs[:checked], 1_000_000, pool
-        )
-        for pool in range(1, 31)
-    )
-    exact = np.mean(list(pools), axis=0)
+    exact = by_rejection(*parameters, given[:checked], pairs[:checked], 1_000_000, pools=20)
     errors = (f"{np.abs(x[:checked] - exact).mean():.1e}" for x in (answers, rough))
     return Lap(f"{count:,} queries, {name}", "rejection", ours, theirs, "mean error", *errors)
 

@@ -1,5 +1,7 @@
 """Small data sets with planted structure, and slow references, for many tests."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr, ndtri_exp
@@ -66,6 +68,19 @@ def random_queries(mean, covariance, context, count, seed=0):
     items = np.argsort(rng.random((count, len(mean))))[:, : context + 2]
     values = np.take_along_axis(rng.multivariate_normal(mean, covariance, count), items, 1)
     return np.take_along_axis(items, np.argsort(-values[:, :context]), 1), items[:, context:]
+
+
+def by_rejection(mean, covariance, given, pairs, draws, pools):
+    """P(pair | order) as a share of the draws that fit the order."""
+    values, vectors = np.linalg.eigh(covariance)
+    root, rng = (vectors * np.sqrt(values.clip(min=0))).astype("f"), np.random.default_rng(1)
+    counts = np.zeros((len(pairs), 2))
+    for _ in range(pools):
+        pool = root @ rng.standard_normal((len(mean), draws), "f") + mean[:, None].astype("f")
+        for count, order, (first, second) in zip(counts, given, pairs, strict=True):
+            kept = np.logical_and.reduce([pool[i] > pool[j] for i, j in pairwise(order)])
+            count += np.count_nonzero(kept & (pool[first] > pool[second])), np.count_nonzero(kept)
+    return counts[:, 0] / counts[:, 1]
 
 
 def gibbs_answers(mean, covariance, given, pairs, chains, sweeps, seed=0):

@@ -1,5 +1,3 @@
-from itertools import pairwise
-
 import numpy as np
 import pytest
 import torch
@@ -10,22 +8,7 @@ from prefbench.numerics import orthant
 from prefbench.numerics.normal import log_cdf2
 from prefbench.numerics.utilities import Utilities
 from prefbench.sources.synthetic import truth
-from tests.generated import gibbs_answers, random_queries
-
-
-def by_rejection(mean, covariance, given, pairs, draws):
-    pool = (
-        np.random.default_rng(1)
-        .multivariate_normal(mean, covariance, draws)
-        .T.astype("f", order="C")
-    )
-    answers = []
-    for order, (first, second) in zip(given, pairs, strict=True):
-        kept = np.logical_and.reduce([pool[i] > pool[j] for i, j in pairwise(order)])
-        answers.append(
-            np.count_nonzero(kept & (pool[first] > pool[second])) / np.count_nonzero(kept)
-        )
-    return np.array(answers)
+from tests.generated import by_rejection, gibbs_answers, random_queries
 
 
 def flat_truth():
@@ -38,7 +21,10 @@ def test_four_item_contexts_match_rejection_sampling(name):
     mean, covariance = flat_truth() if name == "rank two" else truth(f"synthetic-{name}")
     given, pairs = random_queries(mean, covariance, 4, 60)
     answers = prefbench.Probit(mean, covariance).predict(given, pairs)
-    assert np.abs(answers - by_rejection(mean, covariance, given, pairs, 6_000_000)).mean() < 1e-3
+    assert (
+        np.abs(answers - by_rejection(mean, covariance, given, pairs, 1_000_000, pools=8)).mean()
+        < 1e-3
+    )
 
 
 @pytest.mark.parametrize("context", [8, 16, 32])
