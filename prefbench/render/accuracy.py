@@ -10,6 +10,8 @@ from prefbench.results.store import Record
 
 _QUANTILES = ("0.25", "0.50", "0.75")
 _FEWEST_TO_DIVIDE = 6
+# A gain in log-loss that would print as 0.0000 is no reason to change models.
+_LEAST_SHOWN = 5e-5
 _BEST = "* More accurate than every other fitted model, by a paired 95% interval over users."
 _PAPER = "paper: Cherapanamjeri et al. (2025), on their own splits and draws."
 
@@ -202,7 +204,7 @@ def _verdict(scored: dict[str, Record]) -> list[str]:
         return []
     if scored["logit"]["few_users"]:
         return ["There are too few users to say which model is best."]
-    clear = [model for model in changes if changes[model]["interval"][1] < 0]
+    clear = [model for model in changes if changes[model]["interval"][1] < -_LEAST_SHOWN]
     if not clear:
         return ["No model here clearly beats the logit's log-loss, so the logit will do."]
     best = min(clear, key=lambda model: changes[model]["difference"])
