@@ -113,6 +113,11 @@ class Observations:
             return self.person
         return self.prompt if self.prompt is not None else np.arange(len(self))
 
+    @property
+    def stranger_counts(self) -> np.ndarray | None:
+        """The weights, where each count stands for that many different people."""
+        return self.weight if self.person is None and self.prompt is None else None
+
     def digest(self) -> str:
         """Recognises these observations in another file or format, from evenly spaced rows."""
         spaced = slice(None, None, max(1, len(self.item) >> 16))

@@ -116,10 +116,9 @@ def draw_exam(
     rng = generator(seed, "sides")
     first_won = rng.random(count) < 0.5
     pairs = np.where(first_won[:, None], said[:, 0, :2], said[:, 0, 1::-1])
-    if data.weight is not None and data.person is None and data.prompt is None:
-        # Each count is a different stranger.
-        first_copy = np.cumsum(data.weight) - data.weight
-        user = first_copy[user].astype(np.int64) + rng.integers(data.weight[user].astype(np.int64))
+    if (counts := data.stranger_counts) is not None:
+        first_copy = np.cumsum(counts) - counts
+        user = first_copy[user].astype(np.int64) + rng.integers(counts[user].astype(np.int64))
     queries = Queries(said[:, 1 : context + 1], pairs, ordered=False, one_occasion=False)
     return Exam(queries, first_won.astype(float), user)
 

@@ -21,14 +21,9 @@ FEWEST_USERS = 5
 GROUP_SIZE = 5
 
 
-def _counted_strangers(data: Observations) -> np.ndarray | None:
-    """The weights, where each count stands for that many different people."""
-    return data.weight if data.person is None and data.prompt is None else None
-
-
 def user_count(data: Observations) -> int:
     """The number of things that a split keeps whole: people, else prompts, else observations."""
-    if (counts := _counted_strangers(data)) is not None:
+    if (counts := data.stranger_counts) is not None:
         return int(counts.sum())
     return int(np.count_nonzero(np.bincount(data.unit)))
 
@@ -49,7 +44,7 @@ def split_users(
 ) -> tuple[Observations, Observations]:
     """Training and test data. The folds of one seed hold out each user exactly once."""
     rng = generator(seed, "users")
-    if (counts := _counted_strangers(data)) is not None:
+    if (counts := data.stranger_counts) is not None:
         left = counts.astype(np.int64)
         for done in range(fold + 1):
             held = rng.binomial(left, min(1, holdout / (1 - done * holdout)))

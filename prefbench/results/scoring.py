@@ -68,7 +68,7 @@ def examine(
         for context in sorted({min(wanted, longest) for wanted in plan.contexts}):
             exam = _exam(fold, context, longest, count, exam_seed)
             # Counted strangers are numbered within their fold.
-            user = exam.user + users * (fold.test.weight is not None and fold.test.person is None)
+            user = exam.user + users * (fold.test.stranger_counts is not None)
             answered.setdefault(context, []).append([*_answers(model, exam), exam.outcome, user])
         users += user_count(fold.test.select(weights > 0))
         models.append(model.record)
