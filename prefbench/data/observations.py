@@ -13,6 +13,8 @@ import numpy as np
 Kind = Literal["ratings", "rankings", "pairs", "choices", "best-worst"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 ORDERED_KINDS: tuple[Kind, ...] = ("ratings", "rankings")
+# What answers are weighed for; see `Observations.weights`.
+Purpose = Literal["fit", "likelihood", "score"]
 
 _CHUNK_ROWS = 1 << 20
 # No one counts for more than this share of the data, or this many average people if that is more.
@@ -60,9 +62,44 @@ class People:
     covariates: Columns = field(default_factory=dict)
     # Survey weights; None means that everyone counts alike.
     weight: np.ndarray | None = None
+    # False where answers are anonymous, and each has a code only to carry its label, covariates
+    # and weight. A count then stands for that many different people.
+    named: bool = True
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def take(self, codes: np.ndarray) -> "People":
+        return replace(
+            self,
+            labels=[self.labels[code] for code in codes.tolist()],
+            covariates={name: values[codes] for name, values in self.covariates.items()},
+            weight=None if self.weight is None else self.weight[codes],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Things gathered by a code. Group g holds `order[offsets[g]:offsets[g + 1]]`."""
+
+    order: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, codes: np.ndarray, count: int = 0) -> "Groups":
+        """At least `count` groups, within which things keep their order."""
+        return cls(np.argsort(codes, kind="stable"), offsets_of(np.bincount(codes, None, count)))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def members(self, groups: np.ndarray) -> np.ndarray:
+        """The things in these groups, one group after another."""
+        return self.order[ranges(self.offsets[groups], self.sizes[groups])]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,10 +143,7 @@ class Observations:
     def _has_separate_answers(self) -> bool:
         if self.kind not in ORDERED_KINDS or self.attributes:
             return True
-        if self.person is None:
-            return False
-        counts = np.bincount(self.person)
-        return bool(counts[counts > 1].sum() > len(self) / 2)
+        return self.has_repeats
 
     @classmethod
     def from_rows(
@@ -167,16 +201,21 @@ class Observations:
         return counts
 
     @property
-    def unit(self) -> np.ndarray:
-        """What a split keeps together: each observation's person, else prompt, else itself."""
-        if self.person is not None:
-            return self.person
-        return self.prompt if self.prompt is not None else np.arange(len(self))
+    def is_anonymous(self) -> bool:
+        """Whether no two answers are known to be one person's."""
+        return self.person is None or not (self.people is None or self.people.named)
 
     @property
-    def stranger_counts(self) -> np.ndarray | None:
-        """The weights, where each count stands for that many different people."""
-        return self.weight if self.person is None and self.prompt is None else None
+    def respondent(self) -> np.ndarray:
+        """Each observation's person. With none known, each observation is a person of its own."""
+        return np.arange(len(self)) if self.person is None else self.person
+
+    @property
+    def unit(self) -> np.ndarray:
+        """What a split keeps together: each observation's person, else prompt, else itself."""
+        if self.is_anonymous and self.prompt is not None:
+            return self.prompt
+        return self.respondent
 
     @property
     def person_count(self) -> int:
@@ -185,29 +224,138 @@ class Observations:
             return len(self.people)
         return 0 if self.person is None else int(self.person.max(initial=-1)) + 1
 
+    @cached_property
+    def by_person(self) -> Groups:
+        """The observations of each `respondent`. Someone may have none."""
+        return Groups.of(self.respondent, self.person_count)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many times each observation was seen."""
+        return np.ones(len(self), np.int64) if self.weight is None else self.weight
+
+    @property
+    def repeats(self) -> np.ndarray:
+        """How many times one person gave each answer. An anonymous count is of people instead."""
+        return np.ones(len(self), np.int64) if self.is_anonymous else self.counts
+
+    @property
+    def has_repeats(self) -> bool:
+        """Whether anyone is known to have answered more than once."""
+        if self.is_anonymous:
+            return False
+        return bool(np.bincount(self.respondent, self.weight).max(initial=0) > 1)
+
+    @property
+    def stranger_counts(self) -> np.ndarray | None:
+        """The counts, where each stands for that many different people."""
+        return self.weight if self.is_anonymous and self.prompt is None else None
+
     @property
     def survey_weight(self) -> np.ndarray | None:
         """The survey weight of each observation's person, scaled to a mean of 1."""
         if self.people is None or self.people.weight is None or not len(self):
             return None
         weight = self.people.weight[self.person]
-        return weight / weight.mean()
+        return weight / np.average(weight, weights=self.weight)
 
-    @cached_property
+    @property
     def influence(self) -> np.ndarray | None:
         """How much each observation counts in a fit; None means that all count once.
 
         This is its count, times its survey weight, cut where one person holds much of the data.
         """
-        weight = None if self.weight is None else self.weight.astype(float)
-        if self.person is None or not len(self):
-            return weight
-        held = np.bincount(self.person, self.sizes if weight is None else self.sizes * weight)
-        cut = _capped(held) / np.where(held > 0, held, 1)
-        for factor in (cut[self.person] if (cut < 1)[held > 0].any() else None, self.survey_weight):
-            if factor is not None:
-                weight = factor if weight is None else weight * factor
-        return weight
+        is_plain = self.weight is None and self.survey_weight is None and not self.is_capped
+        return None if is_plain else self._fit_weights
+
+    def weights(self, purpose: Purpose) -> np.ndarray:
+        """How much each observation counts: its count times its survey weight, and then
+
+        - for a "likelihood", nothing more;
+        - for a "fit" under a prior, scaled to Kish's effective number of people, so that a tiny
+          weight is nearly absence, and cut where one person holds much of the data;
+        - for a "score", divided by its person's answers, so that only survey weights set
+          people apart.
+        """
+        if purpose == "fit":
+            return self._fit_weights
+        survey = self.survey_weight
+        weights = self.counts * (1.0 if survey is None else survey)
+        if purpose == "score" and not self.is_anonymous:
+            return weights / np.bincount(self.respondent, self.weight)[self.respondent]
+        return weights
+
+    def person_weights(self, purpose: Purpose, *, capped: bool = True) -> np.ndarray:
+        """By `respondent`: what multiplies the log-likelihood of all their `repeats`, or else 0.
+
+        A model in which a person is one draw of tastes, however much they say, needs no cap.
+        """
+        each = self.weights(purpose) / self.repeats
+        if purpose == "fit" and not capped:
+            each /= self._cut
+        weights = np.zeros(len(self) if self.person is None else self.person_count)
+        weights[self.respondent] = each
+        return weights
+
+    @property
+    def is_capped(self) -> bool:
+        """Whether anyone's answers count for less in a fit, as they gave so many."""
+        return bool(np.any(self._cut < 1))
+
+    @cached_property
+    def _cut(self) -> np.ndarray | float:
+        """The share of each observation's weight that the cap leaves."""
+        if self.is_anonymous or not len(self):
+            return 1.0
+        held = np.bincount(self.respondent, self.sizes * self.counts)
+        return _capped(held)[self.respondent] / np.where(held > 0, held, 1)[self.respondent]
+
+    @cached_property
+    def _fit_weights(self) -> np.ndarray:
+        weights = self.counts * self._cut
+        if (survey := self.survey_weight) is None:
+            return weights
+        # The number of people whom each observation stands for.
+        heads = self.counts / np.bincount(self.respondent, self.repeats)[self.respondent]
+        return weights * survey * (heads @ survey) / (heads @ np.square(survey))
+
+    def one_by_one(self, rng: np.random.Generator, most: int) -> Self:
+        """A named person's counts as that many answers, or as a sample of about `most`."""
+        if self.weight is None or self.is_anonymous:
+            return self
+        held = np.bincount(self.respondent, self.weight)[self.respondent]
+        copies = self.weight * np.minimum(1, most / held) + rng.random(len(self))
+        return replace(self.take(np.arange(len(self)).repeat(copies.astype(np.int64))), weight=None)
+
+    @cached_property
+    def tiers(self) -> np.ndarray:
+        """Offsets of the runs of rows that share an observation and a level."""
+        starts = np.ones(len(self.item) + 1, bool)
+        np.not_equal(self.level[1:], self.level[:-1], out=starts[1:-1])
+        starts[self.offsets] = True
+        return np.flatnonzero(starts)
+
+    @cached_property
+    def is_tie(self) -> np.ndarray:
+        """Which observations are of two items on one level."""
+        tied, pairs = self.sizes == 2, self.offsets[:-1][self.sizes == 2]
+        tied[tied] = self.level[pairs] == self.level[pairs + 1]
+        return tied
+
+    def comparisons(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The winner's and loser's row of each comparison that is made, and whether it is a tie.
+
+        A row beats each row of the next level down. Only an answer about two items can be a tie.
+        """
+        tiers, first_of_tie = self.tiers, self.offsets[:-1][self.is_tie]
+        is_first, tied = np.zeros((2, len(self.item) + 1), bool)
+        is_first[self.offsets], tied[first_of_tie] = True, True
+        tier = np.repeat(np.arange(len(tiers) - 1), np.diff(tiers))
+        below = (np.append(np.diff(tiers)[1:], 0) * ~is_first[tiers[1:]])[tier]
+        first_loser = tiers[1:][tier]
+        below[first_of_tie], first_loser[first_of_tie] = 1, first_of_tie + 1
+        winners = np.repeat(np.arange(len(tier)), below)
+        return winners, ranges(first_loser, below), tied[winners]
 
     def digest(self) -> str:
         """Recognises these observations in another file or format, from evenly spaced rows."""

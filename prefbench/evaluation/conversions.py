@@ -6,7 +6,7 @@ import numpy as np
 
 from prefbench.data.observations import Columns, Items, Observations, People, offsets_of, ranges
 from prefbench.evaluation.queries import Queries
-from prefbench.evaluation.tasks import Tasks, comparisons_in, unanswered
+from prefbench.evaluation.tasks import Tasks, unanswered
 from prefbench.optim.draws import NO_ITEM
 
 
@@ -46,7 +46,7 @@ def as_contexts(tasks: Tasks) -> Queries:
     """Each task's context, with no pair. Every comparison, ties aside, is one statement."""
     given, shown = tasks.given, tasks.shown
     assert given.person is not None and shown.person is not None
-    winners, losers, tied = comparisons_in(given)
+    winners, losers, tied = given.comparisons()
     rows = np.column_stack([winners, losers])[~tied]
     person = given.person[given.owners()[rows[:, 0]]]
     order, counts = np.argsort(person, kind="stable"), np.bincount(person, None, shown.person_count)

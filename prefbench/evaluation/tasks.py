@@ -35,34 +35,9 @@ def unanswered(data: Observations) -> tuple[Observations, np.ndarray]:
     return replace(data.take_rows(rows, data.sizes), level=np.zeros_like(data.level)), rows
 
 
-def comparisons_in(data: Observations) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The winner's and loser's row of each comparison that the answers make, and if it is a tie.
-
-    A row beats each row of the next level down. Only an answer about two items can be a tie.
-    """
-    starts_tier = np.ones(len(data.item), bool)
-    starts_tier[1:] = data.level[1:] != data.level[:-1]
-    pairs = data.offsets[:-1][data.sizes == 2]
-    tied = np.zeros(len(data.item), bool)
-    tied[pairs] = ~starts_tier[pairs + 1]
-    is_first = np.zeros(len(data.item) + 1, bool)
-    is_first[data.offsets] = True
-    starts_tier[pairs + 1] = True
-    bounds = np.append(np.flatnonzero(starts_tier | is_first[:-1]), len(data.item))
-    tier = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-    below = np.append(np.diff(bounds)[1:], 0) * ~is_first[bounds[1:]]
-    winners = np.repeat(np.arange(len(tier)), below[tier])
-    return winners, ranges(bounds[1:][tier], below[tier]), tied[winners]
-
-
 def single_answers(data: Observations, seed: int) -> Observations:
     """Named people's counted pairs as that many answers, or a sample if there are very many."""
-    if data.weight is None or data.person is None:
-        return data
-    held = np.bincount(data.person, data.weight)[data.person]
-    copies = data.weight * np.minimum(1, _MOST_ANSWERS / held)
-    copies = (copies + generator(seed, "copies").random(len(data))).astype(np.int64)
-    return replace(data.take(np.repeat(np.arange(len(data)), copies)), weight=None)
+    return data.one_by_one(generator(seed, "copies"), _MOST_ANSWERS)
 
 
 @dataclass(frozen=True)

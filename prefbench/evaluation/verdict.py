@@ -61,15 +61,14 @@ class StudySize:
 
 
 def study_size(data: Observations, features: np.ndarray | None = None) -> StudySize:
-    counts = np.ones(len(data)) if data.weight is None else data.weight
-    answers = counts.sum() if data.separate else counts @ (data.sizes - 1)
+    answers = data.counts.sum() if data.separate else data.counts @ (data.sizes - 1)
     items = len(data.items) * data.items.named if features is None else features.shape[1]
     unnamed = {"pairs": "comparisons", "ratings": "orders", "rankings": "orders"}
     unit = "prompts" if data.prompt is not None else unnamed.get(data.kind, "tasks")
     is_varied = data.attributes or data.sizes.min() < len(data.items)
     return StudySize(
         user_count(data),
-        "people" if data.person is not None else unit,
+        unit if data.is_anonymous else "people",
         int(answers),
         items + len(data.attributes),
         data.kind in ("choices", "best-worst") and bool(data.sizes.max() > 2 and is_varied),

@@ -13,7 +13,7 @@ from prefbench import limits
 from prefbench.data.observations import Observations, People, offsets_of
 from prefbench.data.shuffles import strict_orders
 from prefbench.evaluation.queries import Queries, one_context
-from prefbench.evaluation.tasks import Tasks, comparisons_in
+from prefbench.evaluation.tasks import Tasks
 from prefbench.models.base import Model
 from prefbench.models.estimates import CodedModel
 from prefbench.numerics.belief import Belief
@@ -31,7 +31,7 @@ class PartialOrder:
 
     @classmethod
     def of(cls, answers: Observations) -> "PartialOrder":
-        winners, losers, tied = comparisons_in(answers)
+        winners, losers, tied = answers.comparisons()
         items, codes = np.unique(answers.item, return_inverse=True)
         limits.require_within(len(items), limits.CONTEXT_ITEMS, "Given items", "Give fewer.")
         said = np.zeros((len(items), len(items)), bool)

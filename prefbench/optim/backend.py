@@ -30,11 +30,30 @@ _RATE_DECAY = 0.6
 
 @dataclass(frozen=True)
 class Problem:
+    """An objective to minimise: a batch's mean negative log-likelihood, plus any penalty."""
+
     start: Parameters
-    # The mean negative log-likelihood of a batch, plus any penalty.
-    objective: Callable[[Parameters, Any], Tensor]
+    value_and_gradient: Callable[[Parameters, Any], tuple[float | Tensor, Parameters]]
     # Rough second derivatives, for the parameters whose scales differ much.
     curvature: Parameters = field(default_factory=dict)
+    # The value alone, where that is cheaper.
+    value: Callable[[Parameters, Any], Tensor] | None = None
+
+    @classmethod
+    def by_autograd(
+        cls,
+        start: Parameters,
+        objective: Callable[[Parameters, Any], Tensor],
+        curvature: Parameters | None = None,
+    ) -> "Problem":
+        def value_and_gradient(point: Parameters, batch: Any) -> tuple[Tensor, Parameters]:
+            leaves = {name: x.detach().requires_grad_() for name, x in point.items()}
+            with torch.enable_grad():
+                value = objective(leaves, batch)
+            slopes = torch.autograd.grad(value, list(leaves.values()), materialize_grads=True)
+            return value.detach(), dict(zip(leaves, slopes, strict=True))
+
+        return cls(start, value_and_gradient, curvature or {}, objective)
 
 
 @dataclass(frozen=True)
@@ -106,12 +125,9 @@ def minimise(problem: Problem, evidence: FullBatch | Minibatches) -> Solution:
     def unpack(flat: Tensor) -> Parameters:
         return {k: x.view(start[k].shape) for k, x in zip(start, flat.split(sizes), strict=True)}
 
-    def evaluate(flat: Tensor, batch: Any) -> tuple[Tensor, Tensor]:
-        parameters = {name: x.detach().requires_grad_() for name, x in unpack(flat).items()}
-        with torch.enable_grad():
-            value = problem.objective(parameters, batch)
-        slopes = torch.autograd.grad(value, list(parameters.values()), materialize_grads=True)
-        return value.detach(), torch.cat([slope.flatten() for slope in slopes])
+    def evaluate(flat: Tensor, batch: Any) -> tuple[float | Tensor, Tensor]:
+        value, gradient = problem.value_and_gradient(unpack(flat), batch)
+        return value, torch.cat([gradient[name].flatten() for name in start])
 
     flat = torch.cat([value.flatten() for value in start.values()])
     with torch.no_grad(), progress.task("Fitting") as advance:
@@ -123,11 +139,16 @@ def minimise(problem: Problem, evidence: FullBatch | Minibatches) -> Solution:
             def on_whole(point: Tensor) -> tuple[float, Tensor]:
                 advance(1)
                 value, gradient = evaluate(point, evidence.batch)
-                return value.item(), gradient
+                return float(value), gradient
 
             flat, steps, converged = _quasi_newton(on_whole, flat, scale, evidence)
         else:
             probe = evidence.draw(evidence.probe_size)
+
+            def on_probe(point: Tensor) -> float:
+                if problem.value is None:
+                    return float(evaluate(point, probe)[0])
+                return float(problem.value(unpack(point), probe))
 
             # The next batch is drawn meanwhile, on another core if one is free.
             with ThreadPoolExecutor(1) as drawing:
@@ -138,9 +159,7 @@ def minimise(problem: Problem, evidence: FullBatch | Minibatches) -> Solution:
                     coming.append(drawing.submit(evidence.draw, evidence.batch_size))
                     return evaluate(point, coming.popleft().result())[1]
 
-                flat, steps, converged = _adam(
-                    on_draw, lambda x: problem.objective(unpack(x), probe).item(), flat, evidence
-                )
+                flat, steps, converged = _adam(on_draw, on_probe, flat, evidence)
     if not flat.isfinite().all():
         raise PrefbenchError("The fit diverged. Try --recipe tuned, or another --seed.")
     return Solution(unpack(flat), steps, converged)

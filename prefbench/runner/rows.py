@@ -76,14 +76,13 @@ class Profile:
 
     @classmethod
     def of(cls, data: Observations) -> "Profile":
-        users, answers = user_count(data), len(data) if data.weight is None else data.weight.sum()
         return cls(
             data.kind,
-            users,
+            user_count(data),
             len(data.items),
             bool(data.separate),
             int(data.sizes.max(initial=0)),
-            data.person is not None and bool(answers > users),
+            data.has_repeats,
             bool(data.attributes),
             data.items.responses,
         )

@@ -10,7 +10,6 @@ from prefbench.data.observations import Items, Observations, People
 from prefbench.data.truths import Truth
 from prefbench.evaluation.queries import draw_test_set
 from prefbench.evaluation.scores import mark
-from prefbench.evaluation.tasks import comparisons_in
 from tests.generated import annotators, each_observation, sparse_stars
 
 
@@ -62,7 +61,7 @@ def test_comparisons_are_between_neighbouring_levels():
             between = ((levels < data.level[a]) & (levels > data.level[b])).any()
             if len(levels) == 2 or (data.level[a] > data.level[b] and not between):
                 expected.add((a, b, data.level[a] == data.level[b]))
-    assert set(zip(*comparisons_in(data), strict=True)) == expected
+    assert set(zip(*data.comparisons(), strict=True)) == expected
 
 
 def test_no_one_person_holds_much_of_a_fit():

@@ -181,7 +181,9 @@ def test_the_backend_solves_a_known_problem_and_admits_a_cap(monkeypatch):
         x, y = parameters["point"]
         return (1 - x) ** 2 + 100 * (y - x * x) ** 2
 
-    problem = backend.Problem({"point": torch.tensor([-1.2, 1], dtype=torch.float64)}, valley)
+    problem = backend.Problem.by_autograd(
+        {"point": torch.tensor([-1.2, 1], dtype=torch.float64)}, valley
+    )
     solution = backend.minimise(problem, backend.FullBatch(None))
     assert solution.converged
     assert solution.parameters["point"].tolist() == pytest.approx([1, 1], abs=1e-3)

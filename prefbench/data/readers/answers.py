@@ -134,11 +134,7 @@ def kept_people(person: np.ndarray | None, people: People | None) -> dict[str, A
         return {}
     person, used = compact(person)
     if people is not None and len(used) < len(people):
-        people = People(
-            [people.labels[code] for code in used.tolist()],
-            {name: values[used] for name, values in people.covariates.items()},
-            None if people.weight is None else people.weight[used],
-        )
+        people = people.take(used)
     return {"person": person.astype(np.int32), "people": people}
 
 

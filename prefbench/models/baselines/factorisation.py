@@ -218,6 +218,6 @@ def factorise_as_published(data: Observations, seed: int, device: str) -> Factor
         return huber_loss(predicted, value[batch])
 
     stream = Minibatches(draw, 10_240, 1000, 0.01, 1e-2, probe_size=1 << 15, published=True)
-    solution = minimise(Problem(start, objective), stream)
+    solution = minimise(Problem.by_autograd(start, objective), stream)
     users, items = solution.parameters.values()
     return Factors(users, items, solution.steps, solution.converged)

@@ -122,7 +122,7 @@ class Trainer:
             return self._loss(utility, asked) + penalty / self._evidence
 
         rate = self._round.rate * schedule.pace
-        return minimise(Problem(start, objective), replace(self._round, rate=rate))
+        return minimise(Problem.by_autograd(start, objective), replace(self._round, rate=rate))
 
     def _loss(self, utility: Tensor, asked: Rows) -> Tensor:
         """The mean over people of the log-loss that a test would find."""

@@ -167,7 +167,7 @@ class Panel:
             return {"moves": torch.from_numpy(moves), "share": torch.from_numpy(share)}
 
         rough = np.outer(curvature, start.share) + np.maximum(ridge, 1e-3), people * start.share
-        problem = Problem(
+        problem = Problem.by_autograd(
             tensors(axes.T @ start.moves, np.log(start.share)),
             objective,
             tensors(*(x / self.total for x in rough)),

@@ -45,6 +45,6 @@ def fit_scores(
         return ridge @ parameters["mean"].square() / 2 - pairs.mean(_LogWin.apply(winner - loser))
 
     start = item_map.nearest(guess * priors.LOGIT_SCALE) * tuned
-    solution = minimise(Problem({"mean": start}, objective), stream)
+    solution = minimise(Problem.by_autograd({"mean": start}, objective), stream)
     mean = solution.parameters["mean"]
     return {"mean": item_map(mean).double(), **item_map.weights(mean=mean)}, solution

@@ -232,7 +232,8 @@ class _Panel:
         curvature["stretch"] = curvature["scale"]
         curvature = {name: curvature[name] / self.total for name in start}
         return minimise(
-            Problem(start, objective, curvature), FullBatch(None, tolerance * self.coarseness)
+            Problem.by_autograd(start, objective, curvature),
+            FullBatch(None, tolerance * self.coarseness),
         )
 
     def posteriors(self, parameters: Parameters) -> Iterator[tuple[Comparisons, Posterior]]:

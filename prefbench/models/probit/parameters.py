@@ -158,7 +158,7 @@ class ProbitParameters:
             "factor": (_FACTOR_CURVATURE * usage + self.factor_ridge + self.lone_ridge)[:, None],
             "log_diagonal": torch.as_tensor(_VARIANCE_CURVATURE * own + self.variance_ridge),
         }
-        return Problem(start, objective, curvature)
+        return Problem.by_autograd(start, objective, curvature)
 
     def arrays(self, parameters: Parameters) -> dict[str, Tensor]:
         mean, factor, diagonal, variance = self.resolve(parameters)

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from prefbench.data.observations import Observations, offsets_of
-from prefbench.evaluation.tasks import comparisons_in
 from prefbench.models.coding import Coding
 from prefbench.numerics.comparisons import TIE_NOISE
 from prefbench.numerics.utilities import look_up
@@ -112,7 +111,7 @@ class Comparisons:
 
 def comparison_counts(data: Observations) -> np.ndarray:
     """How many comparisons each observation makes."""
-    return np.bincount(data.owners()[comparisons_in(data)[0]], minlength=len(data))
+    return np.bincount(data.owners()[data.comparisons()[0]], minlength=len(data))
 
 
 def batches(
@@ -124,7 +123,7 @@ def batches(
     weight: np.ndarray | None = None,
 ) -> Iterator[Comparisons]:
     """Observations with the same `part` share a line. Lines of like length share a batch."""
-    winners, losers, tied = comparisons_in(data)
+    winners, losers, tied = data.comparisons()
     observation = data.owners()[winners]
     order = np.argsort(part[observation], kind="stable")
     lengths = np.bincount(part[observation])
