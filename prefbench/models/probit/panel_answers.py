@@ -39,12 +39,12 @@ def without_ties(data: Observations, seed: int) -> list[Observations]:
     return copies
 
 
-def parts_of(data: Observations, seed: int) -> np.ndarray:
+def parts_of(data: Observations, seed: int, longest: float | None = None) -> np.ndarray:
     """A part for each observation: a person's shuffled answers, in runs of about equal length."""
     if data.person is None or not data.separate:
         return np.arange(len(data))
     counts, answers = comparison_counts(data), np.bincount(data.person)
-    longest = np.clip(_ENTRIES / counts.sum(), _SHORTEST, _LONGEST)
+    longest = longest or np.clip(_ENTRIES / counts.sum(), _SHORTEST, _LONGEST)
     # Only two answers together can show what lasts from one to the next.
     runs = np.minimum(np.ceil(np.bincount(data.person, counts) / longest), answers // 2).clip(min=1)
     order = np.lexsort((generator(seed, "parts").random(len(data)), data.person))
