@@ -30,13 +30,13 @@ def covered(case, people, seed):
     found, truth = findings_of(prefbench.fit(data, family, base="date", **options)), TASTES | truth
     worth = {name: -value / truth["price"] for name, value in truth.items()}
     return {
-        (kind, row.name): row.interval[0] <= values.get(row.name, 0) <= row.interval[1]
+        (kind, row["name"]): row["interval"][0] <= values.get(row["name"], 0) <= row["interval"][1]
         for kind, rows, values in (
-            ("coefficient", found.coefficients, truth),
-            ("worth", found.willingness_to_pay, worth),
+            ("coefficient", found["coefficients"], truth),
+            ("worth", found["willingness_to_pay"], worth),
         )
         for row in rows
-        if row.interval
+        if row["interval"]
     }
 
 

@@ -1,8 +1,7 @@
 """What analysts take from a fitted model: coefficients, their variation, and willingness to pay."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from scipy.special import stdtrit
@@ -17,92 +16,95 @@ from prefbench.models.users_answers import no_answers
 PRICE_NAMES = ("price", "cost")
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Coefficient(TypedDict):
     """With no error or interval, the data sets no bound on it."""
 
     name: str
     estimate: float
-    std_error: float | None = None
+    # Willingness to pay, as a ratio, has an interval alone.
+    std_error: NotRequired[float | None]
     # At 95%.
-    interval: tuple[float, float] | None = None
+    interval: list[float] | None
 
 
-@dataclass(frozen=True, eq=False)
-class Variation:
+class Variation(TypedDict):
     """How the coefficients of attributes differ between people with the same covariates."""
 
     names: list[str]
-    sd: np.ndarray
+    sd: list[float]
     # None where the model takes them to be independent.
-    correlation: np.ndarray | None
+    correlation: list[list[float]] | None
 
 
-@dataclass(frozen=True, eq=False)
-class Classes:
-    names: list[Any]
-    shares: np.ndarray
-    # (names, classes).
-    tastes: np.ndarray
+class Tastes(TypedDict, total=False):
+    """A key is there only if the model has that part."""
 
-
-@dataclass(frozen=True, eq=False)
-class Findings:
-    family: str
-    coefficients: Sequence[Estimate] = ()
-    log_likelihood: float | None = None
+    coefficients: list[Coefficient]
+    log_likelihood: float
     # The number of people by whom the errors are clustered, if they are.
-    clusters: int | None = None
+    clusters: int | None
     # The item whose constant is 0.
-    base: Any = None
+    base: Any
     # Whether people who gave very many answers counted for less.
-    capped: bool = False
-    variation: Variation | None = None
-    price: str | None = None
-    willingness_to_pay: Sequence[Estimate] = ()
-    why_no_willingness: str = ""
-    classes: Classes | None = None
+    capped: bool
+    across_people: Variation
+    price: str
+    willingness_to_pay: list[Coefficient]
+    why_no_willingness: str
+    class_shares: list[float]
+    # A row for each of `class_taste_names`, and a column for each class.
+    class_means: list[list[float]]
+    class_taste_names: list[Any]
 
 
-def findings_of(model: Model, price: str | None = None) -> Findings | None:
-    """None if the model has neither coefficients nor classes.
+def findings_of(model: Model, price: str | None = None) -> Tastes:
+    """Empty if the model has neither coefficients nor classes.
 
     `price` names an attribute. By default it is the one called price or cost, if there is one.
     """
-    found = Findings(model.record.family, classes=_classes(model))
     if not (isinstance(model, CodedModel) and model.has_coefficients):
         if price is not None:
             raise UnsupportedError("--price takes a model that was fitted with attributes.")
-        return found if found.classes else None
+        return _classes(model)
     coding, clusters = model.coding, model.metadata.get("clusters")
     reach = float(stdtrit(clusters - 1 if clusters and clusters > 1 else 1e9, 0.975))
     names = model.metadata["coefficients"]
-    rows = [
-        Estimate(name, value, error, (value - reach * error, value + reach * error))
-        if np.isfinite(error)
-        else Estimate(name, value)
+    rows: list[Coefficient] = [
+        {
+            "name": name,
+            "estimate": value,
+            "std_error": error if np.isfinite(error) else None,
+            "interval": [value - reach * error, value + reach * error]
+            if np.isfinite(error)
+            else None,
+        }
         for name, value, error in zip(
             names, model.arrays["estimate"].tolist(), model.std_errors.tolist(), strict=True
         )
     ]
     lists_constants = coding.constants and len(rows) >= coding.size - 1
-    found = replace(
-        found,
-        coefficients=rows,
-        log_likelihood=model.log_likelihood,
-        clusters=clusters,
-        base=model.items[coding.base] if lists_constants else None,
-        capped=model.metadata.get("capped", False),
-        variation=_variation(model),
-        price=price_name(model, price),
-    )
-    return found if found.price is None else _with_willingness(found, model, reach)
+    found: Tastes = {
+        "coefficients": rows,
+        "log_likelihood": model.log_likelihood,
+        "clusters": clusters,
+        "base": model.items[coding.base] if lists_constants else None,
+        "capped": model.metadata.get("capped", False),
+    }
+    if variation := _variation(model):
+        found["across_people"] = variation
+    if (price := price_name(model, price)) is not None:
+        found |= _willingness(model, rows, price, reach)
+    return found | _classes(model)
 
 
-def _classes(model: Any) -> Classes | None:
+def _classes(model: Any) -> Tastes:
     if not hasattr(model, "class_tastes"):
-        return None
-    return Classes(model.taste_names, model.class_shares, model.class_tastes)
+        return {}
+    return {
+        "class_shares": model.class_shares.tolist(),
+        "class_means": model.class_tastes.tolist(),
+        "class_taste_names": model.taste_names,
+    }
 
 
 def _variation(model: CodedModel) -> Variation | None:
@@ -120,7 +122,9 @@ def _variation(model: CodedModel) -> Variation | None:
     np.fill_diagonal(correlation, 1)
     # With tastes that differ along one line, every correlation is ±1 and says nothing.
     is_telling = np.triu(correlation, 1).any() and np.abs(correlation).min() < 1 - 1e-6
-    return Variation(names, sd, correlation if is_telling else None)
+    return Variation(
+        names=names, sd=sd.tolist(), correlation=correlation.tolist() if is_telling else None
+    )
 
 
 def price_name(model: CodedModel, price: str | None) -> str | None:
@@ -136,61 +140,29 @@ def price_name(model: CodedModel, price: str | None) -> str | None:
     return price
 
 
-def _with_willingness(found: Findings, model: CodedModel, reach: float) -> Findings:
+def _willingness(model: CodedModel, rows: list[Coefficient], price: str, reach: float) -> Tastes:
     """−β / β_price for the average person, with Fieller's (1954) interval for a ratio."""
-    rows, covariance = found.coefficients, model.arrays["estimate_covariance"]
     # The average person's tastes come first, and end with the attributes.
-    last = max(k for k, row in enumerate(rows) if row.name == model.coding.names[-1])
-    at = max(k for k, row in enumerate(rows[: last + 1]) if row.name == found.price)
-    price = rows[at]
-    if price.interval is None or price.interval[1] >= 0:
-        why = f"the coefficient of {price.name} is not clearly below 0"
-        return replace(found, why_no_willingness=why)
-    slack, worth = reach**2 * covariance, []
+    last = max(k for k, row in enumerate(rows) if row["name"] == model.coding.names[-1])
+    at = max(k for k, row in enumerate(rows[: last + 1]) if row["name"] == price)
+    found: Tastes = {"price": price, "willingness_to_pay": []}
+    if (ends := rows[at]["interval"]) is None or ends[1] >= 0:
+        return found | {"why_no_willingness": f"the coefficient of {price} is not clearly below 0"}
+    slack = reach**2 * model.arrays["estimate_covariance"]
+    beta_price = rows[at]["estimate"]
     for k, row in enumerate(rows[: last + 1]):
         if k == at:
             continue
-        value = Estimate(row.name, -row.estimate / price.estimate)
-        if row.interval is not None:
+        beta = row["estimate"]
+        worth = Coefficient(name=row["name"], estimate=-beta / beta_price, interval=None)
+        if row["interval"] is not None:
             # The interval holds each w for which β + w · β_price is not clearly away from 0.
-            square = price.estimate**2 - slack[at, at]
-            middle = (slack[k, at] - row.estimate * price.estimate) / square
-            half = np.sqrt(max(middle**2 - (row.estimate**2 - slack[k, k]) / square, 0))
-            value = replace(value, interval=(float(middle - half), float(middle + half)))
-        worth.append(value)
-    return replace(found, willingness_to_pay=worth)
-
-
-def as_json(found: Findings) -> dict[str, Any]:
-    """The keys that `inspect` adds."""
-
-    def entry(row: Estimate, *keys: str) -> dict[str, Any]:
-        values = vars(row) | {"interval": row.interval and list(row.interval)}
-        return {key: values[key] for key in ("name", "estimate", *keys, "interval")}
-
-    parts: dict[str, Any] = {}
-    if found.coefficients:
-        parts["coefficients"] = [entry(row, "std_error") for row in found.coefficients]
-        parts |= {key: vars(found)[key] for key in ("log_likelihood", "clusters", "base", "capped")}
-    if varies := found.variation:
-        correlation = None if varies.correlation is None else varies.correlation.tolist()
-        parts["across_people"] = {
-            "names": varies.names,
-            "sd": varies.sd.tolist(),
-            "correlation": correlation,
-        }
-    if found.price is not None:
-        parts["price"] = found.price
-        parts["willingness_to_pay"] = [entry(row) for row in found.willingness_to_pay]
-    if found.why_no_willingness:
-        parts["why_no_willingness"] = found.why_no_willingness
-    if classes := found.classes:
-        parts["class_shares"], parts["class_means"] = (
-            classes.shares.tolist(),
-            classes.tastes.tolist(),
-        )
-        parts["class_taste_names"] = classes.names
-    return parts
+            square = beta_price**2 - slack[at, at]
+            middle = (slack[k, at] - beta * beta_price) / square
+            half = np.sqrt(max(middle**2 - (beta**2 - slack[k, k]) / square, 0))
+            worth["interval"] = [float(middle - half), float(middle + half)]
+        found["willingness_to_pay"].append(worth)
+    return found
 
 
 def part_worths(model: Model, data: Observations) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from prefbench.analysis.coefficients import Findings, findings_of
+from prefbench.analysis.coefficients import Tastes, findings_of
 from prefbench.analysis.correlations import (
     MOST_SEARCHED,
     Correlations,
@@ -38,7 +38,7 @@ class Inspection:
     population: Population | None
     correlations: Correlations | None = None
     # Coefficients, willingness to pay and classes.
-    findings: Findings | None = None
+    findings: Tastes = field(default_factory=Tastes)
     most: list[Pair] = field(default_factory=list)
     least: list[Pair] = field(default_factory=list)
     directions: Sequence[Direction] = ()
@@ -82,7 +82,7 @@ def inspect_model(
         return found
     found = replace(found, correlations=(correlations := Correlations(population)))
     # Classes say it better: between two of them, every correlation is ±1.
-    if found.findings and found.findings.classes:
+    if "class_shares" in found.findings:
         return found
     is_known = type(model) is Probit
     if not (model.correlated or is_known or population.has_shared_tastes):

@@ -1,8 +1,7 @@
 """The menu that maximises expected best utility, or reach, and how real people fare with it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 from scipy.special import logsumexp
@@ -16,6 +15,7 @@ from prefbench.data.shuffles import break_ties
 from prefbench.errors import InputError, UnsupportedError
 from prefbench.models.base import Model
 from prefbench.models.estimates import CodedModel
+from prefbench.models.labels import Labels
 from prefbench.models.probit.model import Probit
 
 Objective = Literal["welfare", "reach"]
@@ -29,28 +29,29 @@ _FINALISTS = 60
 _TOP, _REACHED_TOP = 10, 3
 
 
-@dataclass(frozen=True)
-class Menu:
+class Menu(TypedDict):
     model: str
     # By falling mean.
     items: list[Any]
-    codes: list[int]
     # E[the best utility on the menu], on the model's own scale, where the average item has 0.
     welfare: float
     # "closed form", "exhaustive" or "greedy with swaps".
     method: str
     # How many items were considered, where that is not all of them.
-    candidates: int | None = None
+    candidates: int | None
     # Where reach was maximised: the share of people with one of their `top` items on the menu.
-    reach: float | None = None
-    top: int | None = None
+    reach: float | None
+    top: int | None
 
 
-@dataclass(frozen=True)
-class Coverage:
-    menu: Menu
+class Coverage(Menu):
     # shares[i − 1] of the test users find one of their top i items on the menu.
     shares: list[float]
+
+
+class BestMenu(Menu):
+    test_users: NotRequired[list[Coverage]]
+    caveats: list[str]
 
 
 def best_menu(
@@ -63,21 +64,19 @@ def best_menu(
         raise InputError(f"A menu of {size:,} cannot be made from {n:,} items. Change --size.")
     hopeful = np.argsort(-(people.mean + 2 * people.sd)[people.offered], kind="stable")
     candidates = np.sort(people.offered[hopeful[:MOST_CANDIDATES]])
-    menu = Menu(
-        model.record.family, [], [], 0.0, "", MOST_CANDIDATES if n > MOST_CANDIDATES else None
-    )
+    considered = MOST_CANDIDATES if n > MOST_CANDIDATES else None
+    reach = None
     if objective == "reach":
         top = min(_REACHED_TOP, max(1, n // 2)) if top is None else top
         if not 1 <= top < len(candidates):
             raise InputError(f"--top must be from 1 to {len(candidates) - 1:,} for these items.")
         codes, reach, method = _widest_reach(people, candidates, size, top)
-        menu = replace(menu, method=method, reach=reach, top=top)
     elif people.means_suffice(size):
         codes = people.offered[np.argsort(-people.mean[people.offered], kind="stable")[:size]]
-        menu = replace(menu, method="closed form", candidates=None)
+        method = "closed form"
+        considered = None
     else:
         codes, method = _most_welfare(people, candidates, size)
-        menu = replace(menu, method=method)
     if people.means_suffice(size):
         # With Gumbel noise of mean 0, the expected best is the log of the summed exponentials.
         welfare = float(
@@ -87,7 +86,15 @@ def best_menu(
         # Sobol points are most even in few dimensions, so the menu is scored on draws of its own.
         welfare = people.crowd(np.sort(codes), _FINAL_DRAWS).welfare(list(range(size)))
     order = sorted(codes.tolist(), key=lambda code: (-people.mean[code], code))
-    return replace(menu, items=[model.items[code] for code in order], codes=order, welfare=welfare)
+    return Menu(
+        model=model.record.family,
+        items=[model.items[code] for code in order],
+        welfare=welfare,
+        method=method,
+        candidates=considered,
+        reach=reach,
+        top=top,
+    )
 
 
 def caveats_of(model: Model) -> list[str]:
@@ -152,10 +159,12 @@ def coverage(menus: Sequence[Menu], test: Observations) -> list[Coverage]:
         weight /= np.bincount(test.unit, weight)[test.unit].clip(min=1e-300)
     if test.survey_weight is not None:
         weight *= test.survey_weight
-    found = []
+    labels = Labels(test.items.labels)
+    found: list[Coverage] = []
     for menu in menus:
-        best, offered = np.full(len(test), top), np.isin(test.item, menu.codes)
+        offered = np.isin(test.item, [labels.code(item) for item in menu["items"]])
+        best = np.full(len(test), top)
         np.minimum.at(best, owner[offered], place[offered])
         shares = np.bincount(best, weight, top + 1).cumsum()
-        found.append(Coverage(menu, (shares[:top] / shares[-1]).tolist()))
+        found.append({**menu, "shares": (shares[:top] / shares[-1]).tolist()})
     return found

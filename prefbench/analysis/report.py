@@ -16,7 +16,7 @@ from prefbench.errors import InputError, UnsupportedError, explain
 from prefbench.models.base import Model
 from prefbench.runner.fitting import Fold, fold_of
 from prefbench.runner.grid import Engine
-from prefbench.runner.results import Curve, Table, TableRow
+from prefbench.runner.results import ContextCurve, ScoreTable, TableRow
 from prefbench.runner.tables import Grid, fitted_models, make_table
 
 _CURVE_QUERIES = 20_000
@@ -28,7 +28,7 @@ class Chapter:
     """One data set's part of the report."""
 
     row: TableRow
-    curve: Curve | None = None
+    curve: ContextCurve | None = None
     inspections: list[Inspection] = field(default_factory=list)
     # The first few people's, by the model that is named.
     part_worths: tuple[str, dict[str, Any]] | None = None
@@ -48,7 +48,7 @@ class Chapter:
             self.omissions.append(f"There are no {part}. {explain(error)}")
 
 
-def gather(grid: Grid, engine: Engine) -> tuple[Table, list[Chapter]]:
+def gather(grid: Grid, engine: Engine) -> tuple[ScoreTable, list[Chapter]]:
     """The table, and a chapter for each of its rows that has a result."""
     table, chapters = make_table(grid, engine), []
     for request, row in zip(grid.all_rows(), table["rows"], strict=True):

@@ -159,7 +159,6 @@ def inspection(
 
 
 def as_json(found: "Inspection") -> Inspected:
-    from prefbench.analysis import coefficients
     from prefbench.analysis.inspection import FACTOR_FORM_FROM
     from prefbench.render.sheet import sentence
 
@@ -188,8 +187,7 @@ def as_json(found: "Inspection") -> Inspected:
                 for x in found.directions
             ],
         }
-    if found.findings:
-        parts |= coefficients.as_json(found.findings)
+    parts |= found.findings
     if found.intervals:
         parts |= {"mean_interval": found.intervals.mean, "spread_interval": found.intervals.sd}
     if found.why_no_intervals:

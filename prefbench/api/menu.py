@@ -3,39 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict, cast
+from typing import TYPE_CHECKING, Any, Literal
 
 from prefbench import disk
 from prefbench.api.benchmark import as_model
 from prefbench.errors import InputError
 
 if TYPE_CHECKING:
-    from prefbench.analysis.menus import Coverage, Menu
+    from prefbench.analysis.menus import BestMenu, Coverage, Menu
     from prefbench.models.base import Model
     from prefbench.models.registry import ModelChoice
-
-
-class Offer(TypedDict):
-    model: str
-    items: list[Any]
-    # The expected utility of a person's best item on the menu, where the average item has 0.
-    welfare: float
-    method: str
-    # How many items were considered, where that is not all of them.
-    candidates: int | None
-    # Where reach was maximised: the share of people with one of their `top` items on the menu.
-    reach: float | None
-    top: int | None
-
-
-class TestedOffer(Offer):
-    # shares[i − 1] of the test users find one of their top i items on the menu.
-    shares: list[float]
-
-
-class BestMenu(Offer):
-    test_users: NotRequired[list[TestedOffer]]
-    caveats: list[str]
 
 
 @dataclass(frozen=True)
@@ -56,7 +33,7 @@ def menu(
     versus: "ModelChoice | Sequence[ModelChoice]" = (),
     out: str | Path | None = None,
     family: "str | Path | type[Model] | None" = None,
-) -> BestMenu:
+) -> "BestMenu":
     """The `size` items that serve people best, by a model or the path of one.
 
     "welfare" is the expected utility of each person's best item on the menu. "reach" (TURF) is the
@@ -101,7 +78,7 @@ def menus(
     fold, smaller = split_of(model), range(1, min(size, 3))
     tried = coverage([*(best_menu(model, n, objective, top) for n in smaller), best], fold.test)
     others = []
-    for rival_family in (each for each in families if each.name != best.model):
+    for rival_family in (each for each in families if each.name != best["model"]):
         rival = fit_model(rival_family, fold.train, fold.settings)
         tried += coverage(
             [best_menu(rival, n, objective, top) for n in (*smaller, size)], fold.test
@@ -115,11 +92,8 @@ def menus(
     return Menus(best, caveats, tried, others)
 
 
-def as_json(found: Menus) -> BestMenu:
-    def offer(menu: "Menu") -> dict[str, Any]:
-        return {key: value for key, value in vars(menu).items() if key != "codes"}
-
-    parts = offer(found.best)
+def as_json(found: Menus) -> "BestMenu":
+    parts: Any = dict(found.best)
     if found.on_test_users:
-        parts["test_users"] = [offer(x.menu) | {"shares": x.shares} for x in found.on_test_users]
-    return cast(BestMenu, parts | {"caveats": [*found.caveats, *found.other_caveats]})
+        parts["test_users"] = found.on_test_users
+    return parts | {"caveats": [*found.caveats, *found.other_caveats]}

@@ -9,7 +9,7 @@ from prefbench import disk
 from prefbench.api.benchmark import DataChoice, GridOptions, grid
 from prefbench.errors import InputError, PrefbenchError
 from prefbench.runner.grid import Engine
-from prefbench.runner.results import Table
+from prefbench.runner.results import ScoreTable
 
 _PLAIN = (str, int, float, bool, type(None))
 
@@ -40,7 +40,7 @@ def write_report(
     scheduler: str | None,
     options: Any,
     flags: Sequence[str] | None = None,
-) -> Table:
+) -> ScoreTable:
     """The work of `report`. The page quotes the command with these `flags`, or else Python."""
     from prefbench.analysis.report import gather
     from prefbench.render.report import report_page

@@ -9,7 +9,7 @@ from prefbench.api.benchmark import DataChoice, GridOptions, grid
 from prefbench.errors import InputError
 from prefbench.runner import store
 from prefbench.runner.grid import Engine, Outcome
-from prefbench.runner.results import Table
+from prefbench.runner.results import ScoreTable
 from prefbench.runner.tables import ScoredRow, as_table, score_grid
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def table(
     jobs: int | None = 1,
     scheduler: str | None = None,
     **options: Unpack[GridOptions],
-) -> Table:
+) -> ScoreTable:
     """Compare models on held-out people: what `prefbench table --format json` prints.
 
     Each of `data` is a row, unless it is a table's number or a YAML grid. `answers` is a Parquet

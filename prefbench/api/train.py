@@ -9,7 +9,7 @@ from prefbench.api.benchmark import DataChoice, FitOptions, grid
 from prefbench.data import datasets
 from prefbench.errors import InputError, PrefbenchError, UnsupportedError
 from prefbench.runner.grid import train_runs
-from prefbench.runner.results import Result, TrainedModel, Training
+from prefbench.runner.results import Evaluated, TrainedModel, Training
 
 
 def train(
@@ -45,7 +45,7 @@ def train(
     }
 
 
-def require_any(outcomes: Sequence[TrainedModel | Result]) -> None:
+def require_any(outcomes: Sequence[TrainedModel | Evaluated]) -> None:
     """When no model at all has a result, the reason is the answer."""
     if all(outcome["status"] != "ok" for outcome in outcomes):
         failed = [outcome for outcome in outcomes if outcome["status"] == "failed"]

@@ -7,7 +7,7 @@ import click
 
 from prefbench.cli import options, output
 from prefbench.cli.read_options import read_options
-from prefbench.render.sheet import Cell, Column, Marked, Number, Sheet, sentence
+from prefbench.render.sheet import Cell, Heading, Marked, Number, Sheet, sentence
 
 
 @click.command("train")
@@ -39,7 +39,7 @@ def command(data: str, form: str, **settings: Any) -> None:
         rows.append([name, converged, Number(model["fit_seconds"], ".2f"), model["path"]])
         if settings["out"] and model["holds_ratings"]:
             output.note(f"{model['path']} holds people's ratings. Share it only as you would them.")
-    header = ["model", "fit", Column("seconds", "fit_seconds"), "file"]
+    header = ["model", "fit", Heading("seconds", "fit_seconds"), "file"]
     notes = list(map(sentence, trained["caveats"]))
     output.emit(form, trained, Sheet(header, rows, f"Models of {trained['data']}", notes, 4))
     output.fail_if_any_failed(trained["models"])

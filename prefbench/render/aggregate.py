@@ -8,7 +8,7 @@ import numpy as np
 
 from prefbench.aggregation.leaderboards import Leaderboard, SideBySide
 from prefbench.data.datasets import CAVEATS
-from prefbench.render.sheet import Cell, Column, Interval, Number, Sheet, counted, sentence
+from prefbench.render.sheet import Cell, Heading, Interval, Number, Sheet, counted, sentence
 
 _MOST_NAMED = 3
 
@@ -57,14 +57,14 @@ def leaderboard_sheet(name: str, board: Leaderboard, top: int | None) -> Sheet:
     else:
         form = ".6f" if abs(board.scores).max() > 0.1 else ".9f"
         form = ".0f" if board.scale == "elo" else ".3f" if board.resampled else form
-        heading = Column("Elo", "score") if board.scale == "elo" else "score"
+        heading = Heading("Elo", "score") if board.scale == "elo" else "score"
         columns[heading] = [Number(score, form) for score in board.scores.tolist()]
     if board.intervals is not None and board.rank_intervals is not None:
         for ends in board.intervals.tolist():
             intervals.append(Interval() if np.isnan(ends[0]) else Interval(ends[0], ends[1], form))
-        columns[Column("95% interval", "score")] = intervals
+        columns[Heading("95% interval", "score")] = intervals
         places = board.rank_intervals.tolist()
-        columns[Column("ranks", "rank")] = [Interval(best, worst, "d") for best, worst in places]
+        columns[Heading("ranks", "rank")] = [Interval(best, worst, "d") for best, worst in places]
     rows = [[column[item] for column in columns.values()] for item in board.order[:top]]
     title = f"{_title(name, board)}, by {board.method}"
     return Sheet(list(columns), rows, title, notes + data_caveats(board.notes), lead=_leader(board))
@@ -102,7 +102,7 @@ def side_by_side_sheets(
         "For scores and ranks with intervals, use `--method btl`.",
         *data_caveats(found.notes),
     ]
-    header = ["item", *header, Column("range", "spread")]
+    header = ["item", *header, Heading("range", "spread")]
     sheets = [Sheet(header, rows, _title(name, found.methods[names[0]]), notes, lead=[lead])]
     if merge and disputed:
         firsts = [names[index] for index in leaders]

@@ -36,12 +36,12 @@ class Marked:
     star: str = ""
 
 
-class Column(str):
+class Heading(str):
     """A heading for readers, with the name that CSV gives the column."""
 
     key: str
 
-    def __new__(cls, heading: str, key: str) -> "Column":
+    def __new__(cls, heading: str, key: str) -> "Heading":
         column = super().__new__(cls, heading)
         column.key = key
         return column

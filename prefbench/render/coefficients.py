@@ -4,25 +4,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from prefbench.analysis.coefficients import Classes, Estimate, Findings, Variation
-from prefbench.render.sheet import Cell, Column, Interval, Number, Sheet, counted
+from prefbench.analysis.coefficients import Coefficient, Tastes, Variation
+from prefbench.render.sheet import Cell, Heading, Interval, Number, Sheet, counted
 
-_INTERVAL = Column("95% interval", "interval")
+_INTERVAL = Heading("95% interval", "interval")
 _MOST_CORRELATED, _MOST_PROFILED = 12, 40
 
 
-def sheets(found: Findings, *, every_item: bool = False) -> list[Sheet]:
-    parts = [_coefficients(found)] if found.coefficients else []
-    if found.willingness_to_pay:
+def sheets(found: Tastes, family: str, *, every_item: bool = False) -> list[Sheet]:
+    parts = [_coefficients(found, family)] if found.get("coefficients") else []
+    if found.get("willingness_to_pay"):
         parts.append(_willingness(found))
-    if varies := found.variation:
+    if varies := found.get("across_people"):
         # A family may list its standard deviations among the coefficients, with their errors.
-        if f"sd({varies.names[0]})" not in (row.name for row in found.coefficients):
+        if f"sd({varies['names'][0]})" not in (row["name"] for row in found["coefficients"]):
             parts.append(_deviations(varies))
-        if varies.correlation is not None:
-            parts.append(_correlations(varies.names, varies.correlation, every_item))
-    if found.classes:
-        parts.append(_classes(found.classes, every_item))
+        if varies["correlation"] is not None:
+            correlation = np.array(varies["correlation"])
+            parts.append(_correlations(varies["names"], correlation, every_item))
+    if "class_shares" in found:
+        parts.append(_classes(found, every_item))
     return parts
 
 
@@ -32,57 +33,57 @@ def _form(*sizes: float | None) -> str:
     return ".3f" if least >= 0.01 else f".{1 - int(np.floor(np.log10(least)))}f"
 
 
-def _interval(row: Estimate, form: str) -> Interval:
-    return Interval(*row.interval, form) if row.interval else Interval()
+def _interval(row: Coefficient, form: str) -> Interval:
+    return Interval(ends[0], ends[1], form) if (ends := row["interval"]) else Interval()
 
 
-def _coefficients(found: Findings) -> Sheet:
+def _coefficients(found: Tastes, family: str) -> Sheet:
     rows: list[Sequence[Cell]] = []
-    for row in found.coefficients:
-        form = _form(row.std_error)
-        error = Number(row.std_error, form, absent="no bound")
-        rows.append([row.name, Number(row.estimate, form), error, _interval(row, form)])
+    for row in found["coefficients"]:
+        form = _form(row["std_error"])
+        error = Number(row["std_error"], form, absent="no bound")
+        rows.append([row["name"], Number(row["estimate"], form), error, _interval(row, form)])
     errors = "Standard errors take every answer as independent."
-    if found.clusters:
-        errors = f"Standard errors are clustered by person ({counted(found.clusters, 'person')})."
-    notes = [f"The log-likelihood is {found.log_likelihood:,.3f}. {errors}"]
-    if found.base is not None:
-        notes.append(f"Items' constants are measured from {found.base}.")
-    if found.classes:
+    if people := found["clusters"]:
+        errors = f"Standard errors are clustered by person ({counted(people, 'person')})."
+    notes = [f"The log-likelihood is {found['log_likelihood']:,.3f}. {errors}"]
+    if found["base"] is not None:
+        notes.append(f"Items' constants are measured from {found['base']}.")
+    if "class_shares" in found:
         notes.append("Each coefficient is the mean over the classes, by their shares.")
-    if any(" × " in row.name for row in found.coefficients):
+    if any(" × " in row["name"] for row in found["coefficients"]):
         notes.append(
             "A plain row is for a person of average covariates; a row with × is its change for "
             "each unit of a covariate."
         )
-    if found.capped:
+    if found["capped"]:
         notes.append(
             "People who gave very many answers count for less here. "
-            f'Train "{found.family}[penalty=0]" to count every answer alike.'
+            f'Train "{family}[penalty=0]" to count every answer alike.'
         )
-    if found.why_no_willingness:
-        notes.append(f"There is no willingness to pay: {found.why_no_willingness}.")
-    header = ["coefficient", "estimate", Column("std error", "std_error"), _INTERVAL]
-    return Sheet(header, rows, f"Coefficients of {found.family}", notes)
+    if "why_no_willingness" in found:
+        notes.append(f"There is no willingness to pay: {found['why_no_willingness']}.")
+    header = ["coefficient", "estimate", Heading("std error", "std_error"), _INTERVAL]
+    return Sheet(header, rows, f"Coefficients of {family}", notes)
 
 
-def _willingness(found: Findings) -> Sheet:
+def _willingness(found: Tastes) -> Sheet:
     rows: list[Sequence[Cell]] = []
-    for row in found.willingness_to_pay:
-        form = _form(row.interval and (row.interval[1] - row.interval[0]) / 4)
-        rows.append([row.name, Number(row.estimate, form), _interval(row, form)])
+    for row in found["willingness_to_pay"]:
+        form = _form((ends[1] - ends[0]) / 4 if (ends := row["interval"]) else None)
+        rows.append([row["name"], Number(row["estimate"], form), _interval(row, form)])
     note = (
-        f"The rise in {found.price}, in its own units, that offsets one more unit of each for a "
+        f"The rise in {found['price']}, in its own units, that offsets one more unit of each for a "
         "person of mean tastes."
     )
-    header = ["for", Column("willingness to pay", "willingness_to_pay"), _INTERVAL]
+    header = ["for", Heading("willingness to pay", "willingness_to_pay"), _INTERVAL]
     return Sheet(header, rows, "Willingness to pay", [note])
 
 
 def _deviations(varies: Variation) -> Sheet:
-    named = zip(varies.names, varies.sd.tolist(), strict=True)
+    named = zip(varies["names"], varies["sd"], strict=True)
     rows: list[list[Cell]] = [[name, Number(sd, _form(sd))] for name, sd in named]
-    header = ["attribute", Column("standard\ndeviation", "sd")]
+    header = ["attribute", Heading("standard\ndeviation", "sd")]
     return Sheet(header, rows, "How coefficients differ between people")
 
 
@@ -97,24 +98,24 @@ def _correlations(names: list[str], correlation: np.ndarray, every_item: bool) -
     notes = ["These are point estimates, which need hundreds of people to settle."]
     if len(listed) < len(strongest):
         notes.append(f"The {len(listed)} strongest of {len(strongest)}; CSV and JSON have all.")
-    header = ["attribute", Column("and", "other_attribute"), "correlation"]
+    header = ["attribute", Heading("and", "other_attribute"), "correlation"]
     return Sheet(header, rows, "Correlations of coefficients across people", notes, label_columns=2)
 
 
-def _classes(classes: Classes, every_item: bool) -> Sheet:
-    listed, notes = np.arange(len(classes.names)), []
+def _classes(found: Tastes, every_item: bool) -> Sheet:
+    shares = found["class_shares"]
+    tastes = np.array(found["class_means"])
+    listed, notes = np.arange(len(tastes)), []
     if len(listed) > _MOST_PROFILED and not every_item:
-        centred = classes.tastes - (classes.tastes @ classes.shares)[:, None]
-        listed = np.argsort(-(centred**2 @ classes.shares), kind="stable")[:_MOST_PROFILED]
+        centred = tastes - (tastes @ shares)[:, None]
+        listed = np.argsort(-(centred**2 @ shares), kind="stable")[:_MOST_PROFILED]
         notes = [
             f"The {len(listed)} rows on which classes differ most; CSV and JSON have them all."
         ]
-    rows: list[list[Cell]] = [
-        ["share of people", *(Number(x, ".1%") for x in classes.shares.tolist())]
-    ]
+    rows: list[list[Cell]] = [["share of people", *(Number(x, ".1%") for x in shares)]]
     for place in listed:
-        tastes = classes.tastes[place].tolist()
-        form = _form(max(map(abs, tastes)) / 10)
-        rows.append([str(classes.names[place]), *(Number(x, form) for x in tastes)])
-    header = ["class", *(Column(str(k), f"class_{k}") for k in range(1, len(classes.shares) + 1))]
+        means = found["class_means"][place]
+        form = _form(max(map(abs, means)) / 10)
+        rows.append([str(found["class_taste_names"][place]), *(Number(x, form) for x in means)])
+    header = ["class", *(Heading(str(k), f"class_{k}") for k in range(1, len(shares) + 1))]
     return Sheet(header, rows, "The tastes of each class", notes)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from prefbench.analysis.correlations import best_and_worst
 from prefbench.analysis.inspection import Inspection
 from prefbench.render import coefficients
-from prefbench.render.sheet import Cell, Column, Interval, Number, Sheet, sentence
+from prefbench.render.sheet import Cell, Heading, Interval, Number, Sheet, sentence
 
 _MOST_LISTED = 40
 _TEXT_WIDTH = 46
@@ -14,15 +14,13 @@ _TEXT_WIDTH = 46
 
 def inspection_sheets(found: Inspection, *, every_item: bool = False) -> list[Sheet]:
     """Each part that the model has. What holds for all of them is said once, at the end."""
-    sheets = coefficients.sheets(found.findings, every_item=every_item) if found.findings else []
+    sheets = coefficients.sheets(found.findings, found.family, every_item=every_item)
     # Where nobody differs, an item's mean is just its constant.
-    if found.population and (
-        found.correlations or not (found.findings and found.findings.base is not None)
-    ):
+    if found.population and (found.correlations or found.findings.get("base") is None):
         listed = replace(found, texts=None) if every_item else found
         items = _items_sheet(listed, len(found.items) if every_item else _MOST_LISTED)
         # With no attributes, as in MaxDiff, the items' scores are the conclusion.
-        named = {row.name for row in found.findings.coefficients} if found.findings else set()
+        named = {row["name"] for row in found.findings.get("coefficients", ())}
         sheets.insert(0 if named <= set(map(str, found.items)) else len(sheets), items)
     if found.directions:
         # They are what a reward model is for.
@@ -57,7 +55,7 @@ def _items_sheet(found: Inspection, most: int) -> Sheet:
             header.append(name)
             columns.append([Number(value, ".2f") for value in values[codes].tolist()])
             if found.intervals:
-                header.append(Column("95% interval", name))
+                header.append(Heading("95% interval", name))
                 ends = getattr(found.intervals, name)[codes].tolist()
                 columns.append([Interval(low, high, ".2f") for low, high in ends])
     sd = " sd is the standard deviation between people." * bool(found.correlations)
@@ -90,7 +88,7 @@ def _directions_sheet(found: Inspection) -> Sheet:
 
 def _pairs_sheet(found: Inspection) -> Sheet:
     """The most correlated pairs, then the least, as in the paper's Tables 3 to 5."""
-    header: list[str] = [Column("", "side"), "item", "with", "correlation"]
+    header: list[str] = [Heading("", "side"), "item", "with", "correlation"]
     rows: list[list[Cell]] = [
         [
             "most" if place < len(found.most) else "least",
@@ -101,12 +99,12 @@ def _pairs_sheet(found: Inspection) -> Sheet:
     ]
     notes = [f"Independent items would show -1/(n-1) = {found.baseline:.2g}: judge signs by that."]
     if found.intervals:
-        header.append(Column("95% interval", "correlation"))
+        header.append(Heading("95% interval", "correlation"))
         for row, (low, high) in zip(rows, found.intervals.correlation.tolist(), strict=True):
             row.append(Interval(low, high, ".2f"))
         notes.append("The pairs' intervals allow for having picked the extremes.")
     if found.listed_again is not None:
-        header.append(Column("listed\nagain", "listed_again"))
+        header.append(Heading("listed\nagain", "listed_again"))
         for row, share in zip(rows, found.listed_again.tolist(), strict=True):
             row.append(Number(share, ".0%"))
         stopped = f", of which {found.unconverged_refits} did not converge"

@@ -23,30 +23,32 @@ _AMONG_RATED = "A user's top items are among those that they rated, with ties sh
 
 def menu_sheet(menu: Menu, caveats: Sequence[str] = ()) -> Sheet:
     notes = [
-        f"Welfare is {menu.welfare:.3f}: the expected utility of a person's best item on the menu, "
-        "where the average item has 0.",
-        _METHODS[menu.method],
+        f"Welfare is {menu['welfare']:.3f}: the expected utility of a person's best item on the "
+        "menu, where the average item has 0.",
+        _METHODS[menu["method"]],
     ]
-    if menu.candidates:
+    if menu["candidates"]:
         notes.append(
-            f"Only the {menu.candidates:,} items highest in mean + 2 standard deviations count."
+            f"Only the {menu['candidates']:,} items highest in mean + 2 standard deviations count."
         )
     lead = []
-    if menu.reach is not None:
-        liked = "their favourite item" if menu.top == 1 else f"one of their top {menu.top} items"
-        lead = [f"By the model, {menu.reach:.0%} of people find {liked} on this menu."]
-    title = f"The menu of {len(menu.items)} under {menu.model}"
-    return Sheet(["item"], [[str(x)] for x in menu.items], title, [*notes, *caveats], lead=lead)
+    if menu["reach"] is not None:
+        liked = (
+            "their favourite item" if menu["top"] == 1 else f"one of their top {menu['top']} items"
+        )
+        lead = [f"By the model, {menu['reach']:.0%} of people find {liked} on this menu."]
+    title = f"The menu of {len(menu['items'])} under {menu['model']}"
+    return Sheet(["item"], [[str(x)] for x in menu["items"]], title, [*notes, *caveats], lead=lead)
 
 
 def coverage_sheet(found: Sequence[Coverage], caveats: Sequence[str] = ()) -> Sheet:
-    tops = [top for top in _TOPS if top <= len(found[0].shares)]
+    tops = [top for top in _TOPS if top <= len(found[0]["shares"])]
     rows: list[list[Cell]] = [
         [
-            *(len(each.menu.items), each.menu.model, "; ".join(map(str, each.menu.items))),
-            *(Number(each.shares[top - 1], ".0%") for top in tops),
+            *(len(each["items"]), each["model"], "; ".join(map(str, each["items"]))),
+            *(Number(each["shares"][top - 1], ".0%") for top in tops),
         ]
-        for each in sorted(found, key=lambda each: len(each.menu.items))
+        for each in sorted(found, key=lambda each: len(each["items"]))
     ]
     header = ["size", "model", "menu", *(f"top {top}" for top in tops)]
     title = "Test users who find one of their top items on the menu"
@@ -55,19 +57,19 @@ def coverage_sheet(found: Sequence[Coverage], caveats: Sequence[str] = ()) -> Sh
 
 def coverage_figure(found: Sequence[Coverage], caveats: Sequence[str] = ()) -> Figure:
     """Figure 3: a panel for each size of menu, and a line for each model."""
-    sizes = sorted({len(each.menu.items) for each in found})
-    models = list(dict.fromkeys(each.menu.model for each in found))
+    sizes = sorted({len(each["items"]) for each in found})
+    models = list(dict.fromkeys(each["model"] for each in found))
     styles = model_styles(models)
-    names = [_legend_entry(each.menu) for each in found]
+    names = [_legend_entry(each) for each in found]
     depth = len(models) * (max(name.count("\n") for name in names) + 1.5)
     with new_figure(max(4.5, 3 * len(sizes)), 2.7 + 0.12 * depth) as figure:
         panels = figure.subplots(1, len(sizes), sharey=True, squeeze=False)[0]
         for each, name in zip(found, names, strict=True):
-            index, tops = models.index(each.menu.model), np.arange(1, len(each.shares) + 1)
+            index, tops = models.index(each["model"]), np.arange(1, len(each["shares"]) + 1)
             # Models often agree on a menu; hollow markers of falling size keep all in sight.
-            style = styles[each.menu.model] | {"markersize": 3 + 2 * (len(models) - 1 - index)}
-            axes = panels[sizes.index(len(each.menu.items))]
-            axes.plot(tops, each.shares, label=name, fillstyle="none", clip_on=False, **style)
+            style = styles[each["model"]] | {"markersize": 3 + 2 * (len(models) - 1 - index)}
+            axes = panels[sizes.index(len(each["items"]))]
+            axes.plot(tops, each["shares"], label=name, fillstyle="none", clip_on=False, **style)
             axes.set(xticks=tops, xlabel="The user's top i items", ylim=(0, 1))
         for axes, size in zip(panels, sizes, strict=True):
             axes.set_title(f"Menu of {size}", fontsize=9, pad=10)
@@ -80,6 +82,8 @@ def coverage_figure(found: Sequence[Coverage], caveats: Sequence[str] = ()) -> F
 
 
 def _legend_entry(menu: Menu) -> str:
-    names = "; ".join(short_label(item) for item in menu.items[:_MOST_NAMED])
-    rest = f" and {len(menu.items) - _MOST_NAMED} more" if len(menu.items) > _MOST_NAMED else ""
-    return textwrap.fill(f"{printable(menu.model)}: {names}{rest}", 38)
+    names = "; ".join(short_label(item) for item in menu["items"][:_MOST_NAMED])
+    rest = (
+        f" and {len(menu['items']) - _MOST_NAMED} more" if len(menu["items"]) > _MOST_NAMED else ""
+    )
+    return textwrap.fill(f"{printable(menu['model'])}: {names}{rest}", 38)

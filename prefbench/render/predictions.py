@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from prefbench.render.cells import Cell, Column, Number
+from prefbench.render.cells import Cell, Heading, Number
 from prefbench.render.sheet import Sheet
 
 
@@ -36,5 +36,5 @@ def prediction_sheet(found: Mapping[str, Any]) -> Sheet:
         labels = {"row": range(1, len(found["probabilities"]) + 1)}
     columns: list[list[Cell]] = [list(map(str, values)) for values in labels.values()]
     columns += [[Number(value, ".4f") for value in values] for values in numbers.values()]
-    header = [Column(name, name) for name in (*labels, *numbers)]
+    header = [Heading(name, name) for name in (*labels, *numbers)]
     return Sheet(header, list(zip(*columns, strict=True)), title, found["caveats"], len(labels))

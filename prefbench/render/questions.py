@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from prefbench.render.cells import Cell
-from prefbench.render.sheet import Column, Interval, Number, Sheet, counted, sentence
+from prefbench.render.sheet import Heading, Interval, Number, Sheet, counted, sentence
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,7 +24,7 @@ def recommendation_sheet(found: Mapping[str, Any]) -> Sheet:
         [str(x), Number(y, ".4f")] for x, y in zip(found["items"], found["scores"], strict=True)
     ]
     title = f"Recommended after {counted(len(found['answers']), 'answer')}"
-    return Sheet(["item", Column("expected utility", "score")], rows, title, found["caveats"])
+    return Sheet(["item", Heading("expected utility", "score")], rows, title, found["caveats"])
 
 
 def _title(study: Mapping[str, Any]) -> str:
@@ -58,11 +58,11 @@ _METHOD = (
 def study_sheet(study: Mapping[str, Any]) -> Sheet:
     header = [
         "questions",
-        *(Column(f"{way}\nlog-loss", f"{way}_log_loss") for way in _WAYS),
-        Column("chosen less\nrandom", "difference"),
-        Column("95%\ninterval", "difference"),
-        Column("worth in\nrandom", "worth"),
-        *(Column(f"{way}\naccuracy", f"{way}_accuracy") for way in _WAYS),
+        *(Heading(f"{way}\nlog-loss", f"{way}_log_loss") for way in _WAYS),
+        Heading("chosen less\nrandom", "difference"),
+        Heading("95%\ninterval", "difference"),
+        Heading("worth in\nrandom", "worth"),
+        *(Heading(f"{way}\naccuracy", f"{way}_accuracy") for way in _WAYS),
     ]
     beyond = f"over {study['points'][-1]['questions']}"
     rows = [

@@ -13,9 +13,9 @@ from types import SimpleNamespace
 
 from rich.cells import cell_len
 
-from prefbench.render.cells import Cell, Column, Interval, Marked, Number, Strong, worded
+from prefbench.render.cells import Cell, Heading, Interval, Marked, Number, Strong, worded
 
-__all__ = ["Cell", "Column", "Interval", "Marked", "Number", "Sheet", "Strong"]
+__all__ = ["Cell", "Heading", "Interval", "Marked", "Number", "Sheet", "Strong"]
 
 PAGE_WIDTH = 80
 _FOLD = textwrap.TextWrapper(
@@ -118,7 +118,7 @@ def spreadsheet_text(cell: str) -> str:
 
 def as_csv(sheet: Sheet, show: Callable[[str], str] = str) -> str:
     """Plain numbers, an interval's ends in two columns, and remarks in words."""
-    names = [name.key if isinstance(name, Column) else one_line(name) for name in sheet.header]
+    names = [name.key if isinstance(name, Heading) else one_line(name) for name in sheet.header]
     rows = [[c.cell if isinstance(c, Marked) else c for c in row] for row in sheet.rows]
     paired = {c for row in rows for c, cell in enumerate(row) if isinstance(cell, Interval)}
 

@@ -118,14 +118,14 @@ class TableRow(RowHead):
     verdict: Verdict
 
 
-class Table(TypedDict):
+class ScoreTable(TypedDict):
     # The number of the paper's table, if it is one.
     table: str | None
     options: Options
     rows: list[TableRow]
 
 
-class Result(RowHead, _Summary):
+class Evaluated(RowHead, _Summary):
     """One model on one row with one seed."""
 
     model: str
@@ -138,21 +138,21 @@ class Result(RowHead, _Summary):
 
 class Evaluation(TypedDict):
     options: Options
-    results: list[Result]
+    results: list[Evaluated]
 
 
-class Point(TypedDict):
+class ContextPoint(TypedDict):
     context: int
     cells: dict[str, Cell]
 
 
-class Curve(RowHead):
-    points: list[Point]
+class ContextCurve(RowHead):
+    points: list[ContextPoint]
 
 
 class ContextStudy(TypedDict):
     options: Options
-    rows: list[Curve]
+    rows: list[ContextCurve]
 
 
 class TrainedModel(TypedDict, total=False):

@@ -14,12 +14,12 @@ from prefbench.runner.grid import Engine, Outcome, score_runs, train_runs
 from prefbench.runner.heads import row_head
 from prefbench.runner.results import (
     Cell,
+    Evaluated,
     Evaluation,
     Options,
-    Result,
     RowHead,
     RunRecord,
-    Table,
+    ScoreTable,
     TableRow,
 )
 from prefbench.runner.rows import Row, RowRequest
@@ -204,7 +204,7 @@ def _by_model(
     return outcomes
 
 
-def as_table(grid: Grid, scored: Sequence[ScoredRow]) -> Table:
+def as_table(grid: Grid, scored: Sequence[ScoredRow]) -> ScoreTable:
     rows: list[TableRow] = []
     for row in scored:
         name = row.head["data"], row.head["features"]
@@ -217,7 +217,7 @@ def as_table(grid: Grid, scored: Sequence[ScoredRow]) -> Table:
     return {"table": grid.number, "options": grid.options(rows), "rows": rows}
 
 
-def make_table(grid: Grid, engine: Engine) -> Table:
+def make_table(grid: Grid, engine: Engine) -> ScoreTable:
     return as_table(grid, score_grid(grid, engine))
 
 
@@ -231,7 +231,7 @@ def as_evaluation(options: Options, scored: Sequence[ScoredRow]) -> Evaluation:
             if cell["status"] == "ok":
                 result |= {name: result[name][1] for name in ("accuracy", "log_loss", "brier")}
                 result |= {name: row.records[model][0][name] for name in ("fit_seconds", "tuned")}
-            results.append(cast(Result, result))
+            results.append(cast(Evaluated, result))
     return {"options": options, "results": results}
 
 

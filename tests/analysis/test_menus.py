@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 from prefbench.analysis import menus, menus_search
 from prefbench.analysis.design import typical_population
-from prefbench.analysis.menus import Menu, best_menu, coverage
+from prefbench.analysis.menus import best_menu, coverage
 from prefbench.analysis.menus_search import Crowd
 from prefbench.api import menu as api
 from prefbench.data.observations import Items, Observations, People
@@ -36,17 +36,17 @@ def welfare_of_all_pairs(model):
 def test_a_probits_best_two_match_the_closed_form(n):
     model = typical_population(n, np.random.default_rng(n))
     menu, plain = best_menu(model, 2), welfare_of_all_pairs(model)
-    assert menu.method == "exhaustive"
-    assert plain[*menu.codes] == pytest.approx(plain.max(), abs=1e-3)
-    assert menu.welfare == pytest.approx(plain[*menu.codes], abs=2e-4)
+    assert menu["method"] == "exhaustive"
+    assert plain[*menu["items"]] == pytest.approx(plain.max(), abs=1e-3)
+    assert menu["welfare"] == pytest.approx(plain[*menu["items"]], abs=2e-4)
     single = best_menu(model, 1)
-    assert (single.codes, single.welfare) == ([model.mean.argmax()], model.mean.max())
+    assert (single["items"], single["welfare"]) == ([model.mean.argmax()], model.mean.max())
 
 
 def test_a_twin_adds_nothing_to_a_menu():
     twins = [[1, 0.99, 0], [0.99, 1, 0], [0, 0, 1]]
-    assert best_menu(Probit([1, 0.9, 0.5], twins), 2).items == [0, 2]
-    assert best_menu(named(Logit(mean=[1, 0.9, 0.5]), "logit"), 2).items == [0, 1]
+    assert best_menu(Probit([1, 0.9, 0.5], twins), 2)["items"] == [0, 2]
+    assert best_menu(named(Logit(mean=[1, 0.9, 0.5]), "logit"), 2)["items"] == [0, 1]
 
 
 @pytest.mark.parametrize("classes", [1, 2])
@@ -58,8 +58,8 @@ def test_closed_forms_match_people_with_gumbel_noise(classes):
     member = (np.arange(200_000) % 4 > 0) * (classes - 1)
     people = (scores - scores.mean(0))[:, member] + rng.gumbel(-np.euler_gamma, 1, (6, 200_000))
     plain = {pair: people[list(pair)].max(0).mean() for pair in combinations(range(6), 2)}
-    assert tuple(sorted(menu.codes)) == max(plain, key=plain.get)
-    assert menu.welfare == pytest.approx(max(plain.values()), abs=0.01)
+    assert tuple(sorted(menu["items"])) == max(plain, key=plain.get)
+    assert menu["welfare"] == pytest.approx(max(plain.values()), abs=0.01)
 
 
 @pytest.mark.parametrize("size", [1, 3, 7, 8])
@@ -86,15 +86,15 @@ def test_five_of_two_thousand_take_one_from_each_planted_taste(candidates, monke
     if candidates == 500:
         model.arrays["mean"][planted] += 0.3
     menu = best_menu(model, 5)
-    assert (sorted(menu.items), menu.method) == (planted, "greedy with swaps")
-    assert menu.candidates == (500 if candidates == 500 else None)
+    assert (sorted(menu["items"]), menu["method"]) == (planted, "greedy with swaps")
+    assert menu["candidates"] == (500 if candidates == 500 else None)
 
 
 def test_a_nested_logits_menu_matches_its_closed_form():
     model = named(NestedLogit(mean=[1, 0.9, 0.6, -2.5], nest=[0, 0, 1, 2], scale=[0.2, 1, 1]), "n")
-    assert best_menu(model, 2).items == [0, 2]
+    assert best_menu(model, 2)["items"] == [0, 2]
     nest = 0.2 * np.logaddexp(1 / 0.2, 0.9 / 0.2)
-    assert best_menu(model, 3).welfare == pytest.approx(np.logaddexp(nest, 0.6), abs=0.01)
+    assert best_menu(model, 3)["welfare"] == pytest.approx(np.logaddexp(nest, 0.6), abs=0.01)
 
 
 class Twins(Model):
@@ -120,10 +120,10 @@ def test_a_plug_in_that_writes_beliefs_gets_welfare_and_reach(gumbel):
 def test_reach_serves_the_many_where_welfare_serves_the_keen():
     tastes = np.array([[8, 0], [0, -50], [-8, -50], [-16, 100]])
     model = named(LatentClass(mean=tastes, share=[0.8, 0.2]), "latent-class")
-    assert best_menu(model, 1).items == [3]
+    assert best_menu(model, 1)["items"] == [3]
     widest = best_menu(model, 1, "reach", top=1)
-    assert (widest.items, widest.reach) == ([0], pytest.approx(0.8, abs=0.002))
-    assert best_menu(model, 1, "reach", top=2).reach == pytest.approx(1, abs=0.002)
+    assert (widest["items"], widest["reach"]) == ([0], pytest.approx(0.8, abs=0.002))
+    assert best_menu(model, 1, "reach", top=2)["reach"] == pytest.approx(1, abs=0.002)
     with pytest.raises(InputError, match="from 1 to 3"):
         best_menu(model, 1, "reach", top=4)
 
@@ -132,8 +132,8 @@ def test_coverage_by_hand():
     # One person ranks two sets, and another ranks one.
     orders = np.array([[0, 1, 2], [1, 2, 3], [3, 2, 0]])
     test = Observations.from_orders(Items([*"abcd"]), orders, person=np.array([0, 0, 1]))
-    found = coverage([Menu("", [], codes, 0, "") for codes in ([0], [0, 2])], test)
-    assert [each.shares for each in found] == [[0.25, 0.25, 0.75], [0.25, 1, 1]]
+    found = coverage([{"items": items} for items in (["a"], ["a", "c"])], test)
+    assert [each["shares"] for each in found] == [[0.25, 0.25, 0.75], [0.25, 1, 1]]
 
 
 @pytest.mark.parametrize(
@@ -146,13 +146,13 @@ def test_coverage_by_hand():
 )
 def test_coverage_follows_counts_and_survey_weights(known):
     test = Observations.from_orders(Items([*"ab"]), np.array([[0, 1], [1, 0]]), **known)
-    assert coverage([Menu("", [], [0], 0, "")], test)[0].shares == pytest.approx([0.9, 1])
+    assert coverage([{"items": ["a"]}], test)[0]["shares"] == pytest.approx([0.9, 1])
 
 
 def test_ties_favour_no_item():
     rows = np.repeat(np.arange(2000), 2), np.tile([0, 1], 2000), np.ones(4000)
     test = Observations.from_rows("ratings", Items([*"ab"]), *rows)
-    assert coverage([Menu("", [], [0], 0, "")], test)[0].shares == pytest.approx([0.5, 1], abs=0.05)
+    assert coverage([{"items": ["a"]}], test)[0]["shares"] == pytest.approx([0.5, 1], abs=0.05)
 
 
 def test_impossible_menus_are_explained():

@@ -11,10 +11,10 @@ import pytest
 from prefbench.cli.output import emit
 from prefbench.render.figures import caption, describe, model_styles, new_figure
 from prefbench.render.latex import as_latex
-from prefbench.render.sheet import Column, Interval, Marked, Number, Sheet, as_markdown, as_text
+from prefbench.render.sheet import Heading, Interval, Marked, Number, Sheet, as_markdown, as_text
 
 SHEET = Sheet(
-    ["model", Column("Δ log-\nloss", "change"), Column("95% interval", "change"), "people"],
+    ["model", Heading("Δ log-\nloss", "change"), Heading("95% interval", "change"), "people"],
     [
         [Marked("logit", ["Not converged."]), Number(-1e-9), None, 2400],
         ["probit", Marked(Number(np.float64(-0.01204)), star="Best."), Interval(-0.031, -0.002), 7],
