@@ -14,7 +14,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import platformdirs
 
-from prefbench.errors import InputError, PrefbenchError
+from prefbench.errors import InputError, PrefbenchError, option
 
 if TYPE_CHECKING:
     import pyarrow
@@ -140,13 +140,13 @@ def require_replaceable(path: Path, kind: Output) -> None:
         raise InputError(f"{path}: the name must end in {' or '.join(kind.suffixes)}.")
     with explaining_write_errors(path):
         if path.exists() and not path.is_file():
-            raise InputError(f"{path} is not a file. Give --out a file's name.")
+            raise InputError(f"{path} is not a file. Give {option('--out')} a file's name.")
         if path.exists() and path.stat().st_size:
             with path.open("rb") as file:
                 if not kind.recognise(file):
                     raise InputError(
-                        f"{path} exists and is not {kind.noun}, so it is not overwritten. "
-                        "Move it, or choose another --out."
+                        f"{path} exists and is not {kind.noun}, so it is not overwritten. Move "
+                        f"it, or choose another {option('--out')}."
                     )
     require_writable(path.parent)
 

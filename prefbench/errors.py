@@ -1,78 +1,64 @@
 """The failures that prefbench explains to its user. Each message names a cause and a remedy.
 
-Messages are written with the command line's flags. A Python caller sees keywords in their place.
+A message names an option with `option`, at the time it is made. Nothing rewrites it afterwards.
 """
 
 import errno
 import importlib
-import re
+import json
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from types import ModuleType
 
 # The keywords that are not simply the flag's name, less any "-column", with underscores.
 _KEYWORDS = {"better": "direction", "from": "origin", "lambda": "lambdas"}
-_VALUE = r"""
-    '[^']*' | "[^"]*" | -?\d+(?:\.\d+)?(?![\w.,=-]\w|\w)
-    | (?!(?:and|or|with|to|needs|without|instead|too|again)\b)[\w*][\w*./=,-]*?
-      (?=[.,;:)]*(?:$|\n|\ --)|[.,;:)]+\ )
-    | \w+[-_]\w[\w-]* | (?:[A-Z]{2,}|last|none|llm|onehot|cuda|items|paper)\b
-"""
-_FLAG = re.compile(
-    rf"""
-    `[^`]*` | "[^"\n]*" | \bprefbench\ [a-z]+\ (?:\S+\ ){{0,3}}?--.*  # These stay as they are.
-    | (?<![^\s(])--(?!format|debug|help)(?P<name>[a-z]+(?:-[a-z]+)*)
-      (?:\ (?P<value>{_VALUE}))?(?P<more>(?=\ --))?
-    """,
-    re.VERBOSE,
-)
-_REPEATED = re.compile(r'\b(\w+)="[^"]*"(?:, \1="[^"]*")+')
 # Torch's CPU allocator and the loader of shared libraries have no type of error for this.
 _NO_MEMORY = ("allocate memory", "std::bad_alloc", "failed to map segment")
-_on_command_line = ContextVar("on_command_line", default=False)
+# Not a context variable, since the readers' threads make messages too.
+_flags = False
 
 
 @contextmanager
-def naming_flags() -> Iterator[None]:
-    """Within this, messages keep their flags."""
-    token = _on_command_line.set(True)
+def naming_flags(flags: bool = True) -> Iterator[None]:
+    """Within this, the caller is the command line."""
+    global _flags
+    before = _flags
+    _flags = flags
     try:
         yield
     finally:
-        _on_command_line.reset(token)
+        _flags = before
 
 
-def for_caller(message: str) -> str:
-    """From Python, `--min-ratings 5` reads `min_ratings=5`."""
-    if _on_command_line.get():
-        return message
-    return _REPEATED.sub(_as_list, _FLAG.sub(_as_keyword, message))
+def names_flags() -> bool:
+    return _flags
 
 
-def _as_list(match: re.Match[str]) -> str:
-    return f"{match[1]}=[{match[0].replace(match[1] + '=', '')}]"
+def option(flag: str, value: str | float | None = None) -> str:
+    """An option as the caller types it: `--min-ratings 5`, or from Python `min_ratings=5`.
 
-
-def _as_keyword(match: re.Match[str]) -> str:
-    if not (name := match["name"]):
-        return match[0]
+    The caller is not known on import, so this has no place in a constant.
+    """
+    if _flags:
+        return as_flag(flag, value)
+    name = flag.removeprefix("--")
     keyword = _KEYWORDS.get(name, name.removesuffix("-column").replace("-", "_"))
-    if not (value := match["value"]):
+    if value is None:
         return f"`{keyword}`"
-    if not re.fullmatch(r"-?[\d.]+|[A-Z]{2,}", value):
-        value = '"' + (value[1:-1] if value[0] in "'\"" else value) + '"'
-    return f"{keyword}={value}{',' * (match['more'] is not None)}"
+    return f"{keyword}={json.dumps(value, ensure_ascii=False, default=str)}"
+
+
+def as_flag(flag: str, value: str | float | None = None) -> str:
+    """An option in a note that is stored with data or a model, and so outlives its caller."""
+    return flag if value is None else f"{flag} {shlex.quote(str(value))}"
 
 
 class PrefbenchError(Exception):
     """Work was rightly asked for, and failed."""
 
     exit_code = 1
-
-    def __str__(self) -> str:
-        return for_caller(super().__str__())
 
 
 class InputError(PrefbenchError, ValueError):
@@ -101,12 +87,14 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 
 def explain(error: BaseException) -> str:
-    """One message for any failure, foreseen or not, as the command line words it."""
+    """One message for any failure, foreseen or not."""
     if isinstance(error, PrefbenchError):
-        with naming_flags():
-            return str(error)
+        return str(error)
     if _is_out_of_memory(error):
-        return "Out of memory. Use fewer --jobs, fewer items (--min-ratings) or a larger machine."
+        return (
+            f"Out of memory. Use fewer {option('--jobs')}, fewer items ({option('--min-ratings')}) "
+            "or a larger machine."
+        )
     cause = f"{type(error).__name__}: {error}".rstrip(".: ")
     return f"{cause}. Run again with --debug for a traceback."
 

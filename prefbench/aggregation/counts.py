@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from prefbench.aggregation.graphs import set_diagonal, strongly_connected, transposed
+from prefbench.errors import option
 from prefbench.limits import require_within
 
 # A matrix of this many items takes 200 MB, and a method holds several.
@@ -18,8 +19,8 @@ def require_dense(items: int) -> None:
         items,
         MOST_ITEMS,
         "Items to aggregate",
-        "Every method holds an items × items matrix. Keep fewer items (--min-ratings does so for "
-        "ratings and rankings), or fit btl's likelihood without that matrix: "
+        f"Every method holds an items × items matrix. Keep fewer items ({option('--min-ratings')} "
+        "does so for ratings and rankings), or fit btl's likelihood without that matrix: "
         "prefbench train DATA --model logit --holdout 0",
     )
 

@@ -13,7 +13,7 @@ from prefbench.aggregation.comparing import linked_groups, opposed_pairs, ranks
 from prefbench.aggregation.feedback_arcs import MOST_ITEMS
 from prefbench.aggregation.methods import FEEDBACK_ARC_METHODS, METHODS, btl, method_named
 from prefbench.data.observations import Observations
-from prefbench.errors import InputError, UnsupportedError
+from prefbench.errors import InputError, UnsupportedError, option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -178,7 +178,7 @@ def _units(data: Observations, resample: Resample | None) -> tuple[Resample, np.
     if (chosen := resample or next(iter(known))) not in known:
         raise InputError(
             f"This data has no {chosen} to resample, or only one. "
-            f"Name their column, or use {' or '.join(f'--resample {name}' for name in known)}."
+            f"Name their column, or use {' or '.join(option('--resample', x) for x in known)}."
         )
     return chosen, known[chosen]
 

@@ -10,14 +10,13 @@ from prefbench.data.observations import ORDERED_KINDS, Observations
 from prefbench.data.readers.options import DEFAULTS, PARQUET, ReadOptions
 from prefbench.data.sources import cache, catalog, synthetic
 from prefbench.disk import file_digest, json_digest
-from prefbench.errors import InputError, PrefbenchError, UnavailableError
+from prefbench.errors import InputError, PrefbenchError, UnavailableError, option
 
 GROUPED_PREFIX = "split-"
 UNVERIFIED = "unverified copy: no checksum confirms this data"
 PARTIAL = "partial copy: this is not all of the published data"
 STAND_IN = "generated stand-in: these accuracies are not real results"
 CAVEATS = (UNVERIFIED, PARTIAL, STAND_IN)
-_LOWER_IT = "Set a lower --min-ratings."
 _FEWEST_ITEMS = 6
 
 
@@ -62,21 +61,26 @@ class Data:
             self.held.append(data)
         else:
             data = synthetic.generate(self.name)
-        advice = _LOWER_IT
+        advice = None
         if self.dataset and PARTIAL in self.caveats:
             advice = f"For the full data, run: prefbench fetch {self.dataset.source}"
         data = above_threshold(data, self.min_ratings, advice)
         return replace(data, notes=tuple(dict.fromkeys([*data.notes, *self.caveats])))
 
 
-def above_threshold(data: Observations, min_ratings: int, advice: str = _LOWER_IT) -> Observations:
+def above_threshold(
+    data: Observations, min_ratings: int, advice: str | None = None
+) -> Observations:
     """Only the items with more than `min_ratings` ratings."""
     if not min_ratings:
         return data
     if data.kind not in ORDERED_KINDS:
-        raise InputError(f"--min-ratings applies to ratings and rankings, not to {data.kind}.")
+        raise InputError(
+            f"{option('--min-ratings')} applies to ratings and rankings, not to {data.kind}."
+        )
     keep = data.item_counts > min_ratings
     if keep.sum() < min(_FEWEST_ITEMS, len(keep)):
+        advice = advice or f"Set a lower {option('--min-ratings')}."
         raise UnavailableError(
             f"{keep.sum()} items have more than {min_ratings:,} ratings, and a query takes "
             f"{_FEWEST_ITEMS}. {advice}"
@@ -134,7 +138,8 @@ def in_memory(data: Observations, name: str) -> Data:
 def _fetched(name: str, dataset: catalog.Dataset, min_ratings: int | None) -> Data:
     if dataset.min_ratings and min_ratings not in (None, dataset.min_ratings):
         raise InputError(
-            f"{name} has its own threshold. Use {dataset.source} --min-ratings {min_ratings}."
+            f"{name} has its own threshold. Use {dataset.source} "
+            f"{option('--min-ratings', min_ratings)}."
         )
     copy = cache.describe(dataset.source)
     marks = {UNVERIFIED: not copy.official, PARTIAL: not copy.complete}

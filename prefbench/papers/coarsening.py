@@ -13,7 +13,7 @@ from prefbench.aggregation.coarsening import (
     position_pairs,
 )
 from prefbench.aggregation.orders import inversions
-from prefbench.errors import PrefbenchError
+from prefbench.errors import PrefbenchError, option
 from prefbench.limits import require_within
 from prefbench.papers.coarsening_design import Block, Design, Findings
 from prefbench.runner.engines import Failure, Task, run_tasks
@@ -49,7 +49,7 @@ def count_inversions(
     results = aggregate_each(counts, methods)
     for name, result in results.items():
         if not result.converged.all():
-            raise PrefbenchError(f"{name} did not converge. Use smaller --sizes.")
+            raise PrefbenchError(f"{name} did not converge. Use smaller {option('--sizes')}.")
     run = np.arange(design.runs)[:, None]
     return np.stack([inversions(position[run, result.order]) for result in results.values()])
 
@@ -108,12 +108,12 @@ def _require_affordable(design: Design, block: Block) -> None:
         design.runs * per_run,
         20_000_000,
         f"Numbers held for one setting at K = {block.size}",
-        "Use fewer --runs or --sizes.",
+        f"Use fewer {option('--runs')} or {option('--sizes')}.",
     )
     if block.size > MOST_ENUMERATED:
         require_within(
             design.runs * design.sample_sizes[-1],
             10**8,
             f"Rankings to sample for one setting at K = {block.size}",
-            "Use fewer --runs, smaller --sizes, or --limit.",
+            f"Use fewer {option('--runs')}, smaller {option('--sizes')}, or {option('--limit')}.",
         )

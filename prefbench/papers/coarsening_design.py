@@ -14,7 +14,7 @@ from prefbench.aggregation.aggregating import require_feasible
 from prefbench.aggregation.coarsening import FULL_BREAKING, Coarsening, position_pairs
 from prefbench.aggregation.generators import Generator, Mallows, PlackettLuce
 from prefbench.aggregation.methods import FEEDBACK_ARC_METHODS, METHODS
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 from prefbench.limits import require_within
 
 log = logging.getLogger("prefbench")
@@ -77,10 +77,16 @@ def choose_blocks(
 ) -> list[Block]:
     """The paper's blocks, with whichever parts are given replaced."""
     if (generator == "mallows" and thetas) or (generator == "plackett-luce" and phis):
-        raise InputError("--theta is for plackett-luce and --phi for mallows. Drop --generator.")
+        raise InputError(
+            f"{option('--theta')} is for plackett-luce and {option('--phi')} for mallows. Drop "
+            f"{option('--generator')}."
+        )
     blocks = [Block(len(theta), theta=tuple(map(float, theta))) for theta in thetas]
     if sizes and not phis and any(block.size not in sizes for block in blocks):
-        raise InputError("--theta has one number for each item, and so sets K. Drop --items.")
+        raise InputError(
+            f"{option('--theta')} has one number for each item, and so sets K. Drop "
+            f"{option('--items')}."
+        )
     usual = not thetas and not phis
     if usual and generator != "mallows":
         blocks += [Block(size) for size in sizes or (3, 4, 5, 7)]
@@ -104,10 +110,12 @@ class Design:
 
     def __post_init__(self) -> None:
         if self.runs < 2:
-            raise InputError("A standard error needs --runs of 2 or more.")
+            raise InputError(f"A standard error needs {option('--runs')} of 2 or more.")
         if not self.sample_sizes or any(a >= b for a, b in pairwise([0, *self.sample_sizes])):
-            raise InputError("--sizes must be positive and rising, as in 10,100,1000.")
-        require_within(self.sample_sizes[-1], 10**15, "Sample size", "Use --limit instead.")
+            raise InputError(f"{option('--sizes')} must be positive and rising, as in 10,100,1000.")
+        require_within(
+            self.sample_sizes[-1], 10**15, "Sample size", f"Use {option('--limit')} instead."
+        )
         for block in self.blocks:
             for coarsening in self.coarsenings:
                 coarsening.matrix(block.size)

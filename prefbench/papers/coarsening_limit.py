@@ -9,6 +9,7 @@ from prefbench.aggregation import aggregate_each
 from prefbench.aggregation.coarsening import Coarsening, observation_probabilities
 from prefbench.aggregation.generators import PlackettLuce
 from prefbench.aggregation.orders import inversions
+from prefbench.errors import option
 from prefbench.limits import require_within
 from prefbench.papers.coarsening import relabelled
 from prefbench.papers.coarsening_design import Block, Design, Findings
@@ -25,12 +26,14 @@ def find_limits(
     methods = {}
     for block in design.blocks:
         draws = design.runs if block.draws_theta else 1
-        require_within(block.size, 16, "Items for an exact limit", "Drop --limit to simulate.")
+        require_within(
+            block.size, 16, "Items for an exact limit", f"Drop {option('--limit')} to simulate."
+        )
         require_within(
             draws * 2**block.size,
             2**19,
             f"Sets of items to sum over for {draws:,} draws of θ at K = {block.size}",
-            "Give --theta, or fewer --runs.",
+            f"Give {option('--theta')}, or fewer {option('--runs')}.",
         )
         methods[block] = design.feasible_methods(block, 2 * draws)
     cells = [(block, setting) for block in design.blocks for setting in design.settings(block)]

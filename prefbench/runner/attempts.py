@@ -11,13 +11,12 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from prefbench.errors import InputError, PrefbenchError, explain, naming_flags
+from prefbench.errors import InputError, PrefbenchError, explain, naming_flags, option
 
 log = logging.getLogger("prefbench")
 
 # Thread counts are set per process, so a Dask worker's threads take turns.
 _ONE_AT_A_TIME = threading.Lock()
-KILLED = "Its worker was killed each time, most likely for lack of memory. Try fewer --jobs."
 
 # Each note's logging level and text.
 Notes = list[tuple[int, str]]
@@ -37,6 +36,13 @@ class Failure:
     reason: str
     # One of the classes in `prefbench.errors`.
     kind: type[PrefbenchError] = PrefbenchError
+
+
+def killed() -> Failure:
+    return Failure(
+        "Its worker was killed each time, most likely for lack of memory. "
+        f"Try fewer {option('--jobs')}."
+    )
 
 
 class Shared:
@@ -63,12 +69,17 @@ def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
         )
 
 
-def attempt_in_worker(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Notes]:
-    """The outcome, and what was logged on the way: nobody reads a worker's own log."""
+def attempt_in_worker(
+    flags: bool, function: Callable[..., Any], *arguments: Any
+) -> tuple[Any, Notes]:
+    """The outcome, and what was logged on the way: nobody reads a worker's own log.
+
+    `flags` is whether the caller, in another process, is the command line.
+    """
     if failures := [value for value in arguments if isinstance(value, Failure)]:
         return failures[0], []
     kept = BufferingHandler(sys.maxsize)
-    with _ONE_AT_A_TIME, naming_flags():
+    with _ONE_AT_A_TIME, naming_flags(flags):
         log.handlers, log.propagate = [kept], False
         log.setLevel(logging.DEBUG)
         outcome = attempt(function, *arguments)

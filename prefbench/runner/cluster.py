@@ -10,9 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from prefbench.errors import InputError, PrefbenchError, import_extra
+from prefbench.errors import InputError, PrefbenchError, import_extra, names_flags
 from prefbench.runner.attempts import (
-    KILLED,
     Failure,
     Finished,
     Notes,
@@ -20,6 +19,7 @@ from prefbench.runner.attempts import (
     Task,
     attempt,
     attempt_in_worker,
+    killed,
 )
 
 log = logging.getLogger("prefbench")
@@ -58,14 +58,14 @@ def on_cluster(tasks: Sequence[Task], address: str) -> Finished:
                         warnings.filterwarnings("ignore", "Sending large graph")
                         sent[value] = client.submit(_held, loaded, pure=False)
             arguments = [sent[v] if isinstance(v, Shared) else v for v in task.arguments]
-            call = _attempt_on_cluster, code_digest(), task.function, *arguments
+            call = _attempt_on_cluster, code_digest(), names_flags(), task.function, *arguments
             future = client.submit(*call, pure=False)
             indices[future] = index
         for future in _as_completed(client, list(indices)):
             try:
                 outcome, notes = future.result()
             except distributed.KilledWorker:
-                outcome, notes = Failure(KILLED), []
+                outcome, notes = killed(), []
             except Exception as error:
                 outcome, notes = Failure(_LOST.format(repr(error))), []
             yield indices[future], outcome, notes

@@ -13,14 +13,15 @@ from multiprocessing import resource_tracker
 from multiprocessing.connection import wait
 from typing import Any
 
+from prefbench.errors import names_flags
 from prefbench.runner.attempts import (
-    KILLED,
     Failure,
     Finished,
     Shared,
     Task,
     attempt,
     attempt_in_worker,
+    killed,
 )
 from prefbench.runner.cluster import on_cluster
 
@@ -62,7 +63,7 @@ def _replaying_notes(finished: Finished) -> Iterator[tuple[int, Any]]:
             yield index, outcome
 
 
-def _serve(pipe: Any) -> None:
+def _serve(pipe: Any, flags: bool) -> None:
     """Work until the parent ends, even if it was killed outright. Ctrl-C is the parent's."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
@@ -75,7 +76,7 @@ def _serve(pipe: Any) -> None:
     with suppress(EOFError, OSError):
         while True:
             task = pipe.recv()
-            pipe.send(attempt_in_worker(task.function, *task.arguments))
+            pipe.send(attempt_in_worker(flags, task.function, *task.arguments))
 
 
 @contextmanager
@@ -107,7 +108,7 @@ def _in_processes(tasks: Sequence[Task], workers: int) -> Finished:
     def new_worker() -> Any:
         ours, theirs = spawn.Pipe()
         with _interrupts_deferred(), theirs:
-            process = spawn.Process(target=_serve, args=(theirs,))
+            process = spawn.Process(target=_serve, args=(theirs, names_flags()))
             process.start()
             processes.append(process)
         return ours
@@ -135,7 +136,7 @@ def _in_processes(tasks: Sequence[Task], workers: int) -> Finished:
                     if tries < _TRIES:
                         waiting.append((index, tries + 1))
                         continue
-                    outcome, notes = Failure(KILLED), []
+                    outcome, notes = killed(), []
                 yield index, outcome, notes
     finally:
         for process in processes:

@@ -15,6 +15,7 @@ from prefbench.errors import (
     UnavailableError,
     UnsupportedError,
     explain,
+    names_flags,
 )
 from prefbench.runner import store
 from prefbench.runner.engines import Failure, Task, run_tasks
@@ -51,7 +52,8 @@ def score_runs(
     """
     distinct, outcomes = {run.key: run for run in runs}, dict[str, Outcome]()
     for key in () if answers else distinct:
-        if stored := store.read_result(store.result_path(key)):
+        stored = store.read_result(store.result_path(key))
+        if stored and stored.pop("flags", names_flags()) == names_flags():
             outcomes[key] = Outcome(stored, from_store=True)
     if outcomes:
         share = (
@@ -73,7 +75,10 @@ def score_runs(
         if record["status"] == "unavailable" and lasting:
             lasting = _is_still_fetched(run.row)
         if lasting and record["status"] != "failed" and not run.family.given_class:
-            store.write_result(run.key, record)
+            kept = record.copy()
+            if "reason" in kept:
+                kept["flags"] = names_flags()
+            store.write_result(run.key, kept)
         outcomes[run.key] = Outcome(record, answers=answered)
     return outcomes
 

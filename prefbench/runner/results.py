@@ -14,6 +14,8 @@ class RunRecord(TypedDict, total=False):
     reason: str
     # Set where this seed's test users happened to have nothing to be asked.
     nobody_asked: bool
+    # Whether a stored `reason` names options as flags or as keywords.
+    flags: bool
     data: str
     # The family's name with any options, and each of those apart.
     model: str

@@ -1,36 +1,97 @@
+import ast
 import errno
+import re
+from pathlib import Path
 
 import pytest
 
-from prefbench.errors import InputError, explain
+import prefbench
+from prefbench.errors import InputError, explain, naming_flags, option
+from prefbench.runner.engines import Task, run_tasks
+
+PACKAGE = Path(prefbench.__file__).parent
+CONVERTED = ("errors.py", "disk.py", "limits.py", "data", "aggregation", "papers")
+# A whole command is typed in a shell by anyone, and three flags have no keyword.
+COMMAND = re.compile(r"`prefbench [^`]*`|\bprefbench [a-z]+ (\S+ ){0,3}--.*")
+FLAG = re.compile(r"(?<![\w!-])--(?!format|debug|help)[a-z{]")
 
 
 @pytest.mark.parametrize(
-    ("written", "seen"),
+    ("named", "flag", "keyword"),
     [
-        ("Set a lower --min-ratings.", "Set a lower `min_ratings`."),
-        ("--min-ratings applies to ratings.", "`min_ratings` applies to ratings."),
-        ("With --holdout 0 nobody is left.", "With holdout=0 nobody is left."),
-        ("If it is, use --missing -1; or not.", "If it is, use missing=-1; or not."),
-        ("Use --layout wide-ranks if so.", 'Use layout="wide-ranks" if so.'),
-        ("Use --limit instead.", "Use `limit` instead."),
-        ("Give --from an archive.", "Give `origin` an archive."),
-        (
-            "Add --user-column 'Session ID' --first-column left --better lower.",
-            'Add user="Session ID", first="left", direction="lower".',
-        ),
-        ("Name --first-column and --second-column.", "Name `first` and `second`."),
-        ("(Or use --missing none.)", '(Or use missing="none".)'),
-        ("Use --codes 1=a,2=b --missing 0", 'Use codes="1=a,2=b", missing=0'),
-        ("Add --ignore-column a --ignore-column b.", 'Add ignore=["a", "b"].'),
-        ("Run: prefbench fetch sushi --from PATH", None),
-        ("`prefbench train --out` writes one.", None),
-        ('a--b.csv: "x --seed" is ranked twice.', None),
+        (["--min-ratings"], "--min-ratings", "`min_ratings`"),
+        (["--holdout", 0], "--holdout 0", "holdout=0"),
+        (["--better", "lower"], "--better lower", 'direction="lower"'),
+        (["--user-column", "a --seed 3"], "--user-column 'a --seed 3'", 'user="a --seed 3"'),
     ],
 )
-def test_python_callers_see_keywords_and_the_command_line_sees_flags(written, seen):
-    assert str(InputError(written)) == (seen or written)
-    assert explain(InputError(written)) == written
+def test_python_callers_see_keywords_and_the_command_line_sees_flags(named, flag, keyword):
+    assert option(*named) == keyword
+    with naming_flags():
+        assert option(*named) == flag
+
+
+@pytest.mark.parametrize("text", ["run --seed 3.npz", "my --better x", 'a="1", a="2"', "{} `%s"])
+def test_a_users_text_is_never_rewritten(text):
+    for load in (prefbench.load, prefbench.load_model):
+        with pytest.raises(InputError, match=re.escape(text)):
+            load(text)
+
+
+def test_a_worker_names_options_as_its_caller_does():
+    tasks = [Task(option, ("--holdout", 0))] * 2
+    with naming_flags():
+        assert dict(run_tasks(tasks, jobs=2)) == {0: "--holdout 0", 1: "--holdout 0"}
+    assert dict(run_tasks(tasks, jobs=2)) == {0: "holdout=0", 1: "holdout=0"}
+
+
+def test_a_stored_reason_is_not_given_to_the_other_kind_of_caller():
+    def reason():
+        [row] = prefbench.table("synthetic-r-r", models=["logit"], min_ratings=10**9)["rows"]
+        return row["cells"]["logit"]["reason"]
+
+    assert "`min_ratings`" in reason()
+    with naming_flags():
+        assert "--min-ratings" in reason()
+
+
+def sources():
+    for path in sorted(PACKAGE.rglob("*.py")):
+        if path.relative_to(PACKAGE).parts[0] in CONVERTED:
+            yield path.relative_to(PACKAGE), ast.parse(path.read_text(encoding="utf-8"))
+
+
+def texts(node):
+    """Every string but docstrings, with `{}` for what an f-string fills in."""
+    if isinstance(node, ast.JoinedStr):
+        yield "".join(x.value if isinstance(x, ast.Constant) else "{}" for x in node.values)
+        children = [x for x in node.values if not isinstance(x, ast.Constant)]
+    elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+        children = []
+    else:
+        children = ast.iter_child_nodes(node)
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        yield node.value
+    for child in children:
+        yield from texts(child)
+
+
+def run_on_import(node):
+    yield node
+    for child in [node.args] if isinstance(node, ast.FunctionDef) else ast.iter_child_nodes(node):
+        yield from run_on_import(child)
+
+
+def test_messages_name_options_for_their_caller():
+    bare, too_early = [], []
+    for path, tree in sources():
+        # A flag on its own is an argument, and no message.
+        messages = [text for text in texts(tree) if " " in text]
+        bare += [(path, text) for text in messages if FLAG.search(COMMAND.sub("", text))]
+        calls = [node for node in run_on_import(tree) if isinstance(node, ast.Call)]
+        too_early += [(path, x.lineno) for x in calls if getattr(x.func, "id", "") == "option"]
+    assert not bare
+    assert not too_early
 
 
 def test_lack_of_memory_is_known_by_its_type():

@@ -7,7 +7,7 @@ import pytest
 from prefbench.cli.read_options import read_options
 from prefbench.data.readers.files import read_file
 from prefbench.data.readers.options import ReadOptions
-from prefbench.errors import InputError, explain
+from prefbench.errors import InputError, naming_flags
 
 
 @pytest.fixture
@@ -31,9 +31,9 @@ def refusal(read):
     """The message with which a file is refused."""
 
     def message(*args, **options):
-        with pytest.raises(InputError) as caught:
+        with naming_flags(), pytest.raises(InputError) as caught:
             read(*args, **options)
-        return explain(caught.value)
+        return str(caught.value)
 
     return message
 
@@ -44,9 +44,9 @@ def as_advised():
     parse = click.command()(read_options(lambda reading: reading))
 
     def follow(path, **options):
-        with pytest.raises(InputError) as caught:
+        with naming_flags(), pytest.raises(InputError) as caught:
             read_file(path, ReadOptions(**options))
-        [call] = re.findall("`(.*?)`", explain(caught.value))
+        [call] = re.findall("`(.*?)`", str(caught.value))
         given = parse(shlex.split(call), standalone_mode=False)
         return read_file(path, ReadOptions(**given) if isinstance(given, dict) else given), call
 

@@ -5,7 +5,7 @@ import pytest
 from prefbench.data.observations import Items
 from prefbench.data.readers.files import read_context, read_frame, read_scenarios, read_tasks
 from prefbench.data.readers.options import ReadOptions
-from prefbench.errors import InputError, explain
+from prefbench.errors import InputError, naming_flags
 
 
 @pytest.fixture
@@ -31,9 +31,9 @@ def load(frame, **options):
 
 
 def refused(frame, **options):
-    with pytest.raises(InputError) as caught:
+    with naming_flags(), pytest.raises(InputError) as caught:
         load(frame, **options)
-    return explain(caught.value)
+    return str(caught.value)
 
 
 def shown(data):

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from prefbench.data.features.embeddings import embed, embedder_identity
 from prefbench.disk import file_digest
-from prefbench.errors import InputError, UnsupportedError
+from prefbench.errors import InputError, UnsupportedError, option
 
 if TYPE_CHECKING:
     import numpy as np
@@ -48,14 +48,17 @@ def identity(
     """What decides the features, apart from the items themselves."""
     kind = choice if isinstance(choice, str) and choice in ("onehot", "default", "llm") else "file"
     if texts is not None and kind != "llm":
-        raise InputError("--item-texts are for embedding, and so need --features llm.")
+        raise InputError(
+            f"{option('--item-texts')} are for embedding, and so need "
+            f"{option('--features', 'llm')}."
+        )
     if kind == "file":
         return {"kind": kind, "digest": _digest(choice, "Choose onehot, default, llm or a file.")}
     if kind != "llm":
         return {"kind": kind}
     found = {"kind": kind, "embedder": embedder_identity(embedder), "tmdb": bool(_token())}
     if texts is not None:
-        found |= {"tmdb": False, "texts": _digest(texts, "Correct --item-texts.")}
+        found |= {"tmdb": False, "texts": _digest(texts, f"Correct {option('--item-texts')}.")}
     return found
 
 
@@ -112,7 +115,8 @@ def build(
         matrix = attributes.encode(items.attributes, "The data's attribute table")
     else:
         raise UnsupportedError(
-            "This data has no attribute table. Use --features onehot, llm or a table's path."
+            f"This data has no attribute table. Use {option('--features', 'onehot')}, llm or a "
+            "table's path."
         )
     return Features(matrix, usable, description | {"dimensions": matrix.shape[1]})
 
@@ -136,7 +140,7 @@ def _texts(items: "Items", own: "Source | None") -> tuple[Sequence[str | None], 
     if not _token():
         tmdb.forget_old_answers()
         return details["text"], origin
-    log.info(tmdb.NOTICE)
+    log.info(tmdb.NOTICE, option("--item-texts"))
     found = tmdb.overviews(_token(), details["title"], details["year"], details["tmdb"])
     if lost := [label for label, text in zip(items.labels, found, strict=True) if text is None]:
         log.warning(

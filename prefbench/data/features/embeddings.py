@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from prefbench import progress
 from prefbench.data.features.memo import remembered
 from prefbench.disk import file_digest, json_digest
-from prefbench.errors import InputError, PrefbenchError, import_extra
+from prefbench.errors import InputError, PrefbenchError, import_extra, option
 
 if TYPE_CHECKING:
     import numpy as np
@@ -62,7 +62,9 @@ def embed(texts: Sequence[str], embedder: str, device: str = "auto") -> "np.ndar
                     show_progress_bar=False,
                 ).astype("<f4")
                 if not np.isfinite(vectors).all():
-                    raise PrefbenchError(f"{embedder} gives NaN. Choose another --embedder.")
+                    raise PrefbenchError(
+                        f"{embedder} gives NaN. Choose another {option('--embedder')}."
+                    )
                 advance(len(batch))
                 yield {text: row.tobytes() for text, row in zip(batch, vectors, strict=True)}
 
@@ -98,7 +100,7 @@ def _load(embedder: str, device: str) -> Any:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise InputError(
             f"Cannot load the embedder '{embedder}': {cause}. Check the name and the connection, "
-            "or give --embedder a model's folder. It must have safetensors weights, and need no "
-            "code of its own."
+            f"or give {option('--embedder')} a model's folder. It must have safetensors weights, "
+            "and need no code of its own."
         ) from error
     return model.float()

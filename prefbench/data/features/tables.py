@@ -15,7 +15,7 @@ from prefbench.data.readers.cells import numbers, texts
 from prefbench.data.readers.table import Table, cell_text
 from prefbench.data.readers.tables import frame_table, load_table
 from prefbench.data.readers.text import listed, quoted
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 _NUMBER_LIKE = re.compile(r"[-+−]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 # These say which item a row is about, and so are no features beside a vector.
@@ -70,7 +70,9 @@ def feature_matrix(source: Any, items: Items) -> tuple[np.ndarray, bool]:
     others = {str(table.header[c]): _attribute(table, c, rows) for c in columns}
     if not blocks:
         if any(_word(name) == "text" for name in others):
-            log.info("To embed the texts in %s, give it as --item-texts.", table.source)
+            log.info(
+                "To embed the texts in %s, give it as %s.", table.source, option("--item-texts")
+            )
         return attributes.encode(others, table.source), False
     encoded = attributes.blocks_of(others, table.source)
     if len(blocks) == 1 and not encoded:

@@ -21,7 +21,7 @@ RETRY = Retry(6, connect=2, backoff_factor=0.5, status_forcelist=(429, 500, 502,
 NOTICE = (
     "This product uses TMDB and the TMDB APIs but is not endorsed, certified, or otherwise "
     "approved by TMDB. Its terms restrict use for machine learning: read "
-    "https://www.themoviedb.org/api-terms-of-use, or give texts of your own with --item-texts."
+    "https://www.themoviedb.org/api-terms-of-use, or give texts of your own with %s."
 )
 # TMDB's terms allow a cache for six months.
 KEEP_SECONDS = 180 * 86_400

@@ -10,7 +10,7 @@ from prefbench.data.observations import Columns, Items, Kind, Observations, Peop
 from prefbench.data.readers.labels import look_alikes
 from prefbench.data.readers.reading import Reading
 from prefbench.data.readers.text import counted, require_cells, require_items
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,11 @@ def varies(group: np.ndarray, values: np.ndarray) -> bool:
 def unranked_last(source: str, answers: Answers, item_count: int) -> Answers:
     """Give each group every item, those that it lacked tied below the others."""
     group, groups = compact(answers.group)
-    require_cells(f"{source}, users times items", len(groups) * item_count, "Drop --unranked last.")
+    require_cells(
+        f"{source}, users times items",
+        len(groups) * item_count,
+        f"Drop {option('--unranked', 'last')}.",
+    )
     value = np.full((len(groups), item_count), answers.value.min(initial=1) - 1)
     value[group, answers.item] = answers.value
     owner, item = np.indices(value.shape, np.int32).reshape(2, -1)

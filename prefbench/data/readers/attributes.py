@@ -14,7 +14,7 @@ from prefbench.data.readers.reading import Reading
 from prefbench.data.readers.table import cell_text
 from prefbench.data.readers.text import listed, quoted
 from prefbench.data.readers.vocabulary import DATE
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 NONE_WORDS = {
     *("none", "noneofthese", "noneofthem", "noneoftheabove", "neither", "nochoice"),
@@ -58,7 +58,8 @@ def described_items(
         if not named:
             reading.notes.append(
                 "The alternatives are only numbered, so their attributes say what they are. If "
-                "each number is a product of its own, name its column with --item-column."
+                "each number is a product of its own, name its column with "
+                f"{option('--item-column')}."
             )
     return Items(labels, none=labels[none] if none >= 0 else None, named=named), attributes
 
@@ -73,7 +74,9 @@ def _candidates(
             return {}
         columns = [column_named(table, name) for name in names]
         if taken := [column for column in columns if column in reading.used]:
-            raise InputError(f"{reading.name(taken[0])} has another role. It is no --attribute.")
+            raise InputError(
+                f"{reading.name(taken[0])} has another role. It is no {option('--attribute')}."
+            )
         return {column: cells.measures(table, column)[rows] for column in columns}
     found = {}
     for column in reading.spare():
@@ -113,7 +116,7 @@ def _none(reading: Reading, item: np.ndarray, labels: list, columns: list[np.nda
     if wanted in texts:
         return texts.index(wanted)
     if wanted is not None and reading.known is None:
-        raise InputError(f"--none {quoted(wanted)} is no item. The items are {listed(labels)}.")
+        raise InputError(f"{option('--none', wanted)} is no item. The items are {listed(labels)}.")
     empty = [cells.blanks(x) | (x == (0 if x.dtype == float else "0")) for x in columns]
     is_bare = np.logical_and.reduce(empty) if empty else np.ones(len(item), bool)
     if reading.known is not None and reading.known.none is None:
@@ -121,8 +124,9 @@ def _none(reading: Reading, item: np.ndarray, labels: list, columns: list[np.nda
     if reading.known is not None and (text := cell_text(reading.known.none)) in texts:
         if text.isdecimal() and not is_bare[item == texts.index(text)].all():
             raise InputError(
-                f"{reading.source}: alternative {text} has attributes, but to this model it is the "
-                f"option of choosing nothing. Renumber it, or confirm with --none {text}."
+                f"{reading.source}: alternative {text} has attributes, but to this model it is "
+                f"the option of choosing nothing. Renumber it, or confirm with "
+                f"{option('--none', text)}."
             )
         return texts.index(text)
     for code, text in enumerate(texts):
@@ -159,7 +163,7 @@ def _filled(
         raise reading.table.error(
             rows[wrong if wrong.any() else blank | ~real].min(),
             f"the attribute {reading.name(column)} is blank. Fill it in, or leave it out with "
-            "--ignore-column.",
+            f"{option('--ignore-column')}.",
         )
     neutral = 0.0 if values.dtype == float else min(pd.unique(values[real & ~blank]))
     if (blank & real).any():

@@ -24,6 +24,7 @@ from prefbench.data.readers.vocabulary import (
     typed_numbers,
     word,
 )
+from prefbench.errors import option
 
 # Text in a column with this share of numbers is a slip of the hand, and no category.
 _MOSTLY = 0.95
@@ -157,7 +158,9 @@ def _typed_numbers(
         elif number is None or math.isnan(number):
             problem = "may have a decimal or a thousands mark. Write it as 1234 or as 1.2340."
             if number is None:
-                problem = "is not a number. Correct or clear it, or name it with --missing."
+                problem = (
+                    f"is not a number. Correct or clear it, or name it with {option('--missing')}."
+                )
             row, name = (codes == code).argmax(), quoted(table.header[column])
             raise table.error(row, f"{table.cell(row, column)} under {name} {problem}")
     return np.array(found, float)[codes]

@@ -12,11 +12,11 @@ from prefbench.data.readers import cells, headers, orders
 from prefbench.data.readers.formats.streams import suffix_of
 from prefbench.data.readers.layouts import LAYOUTS, SPECIAL_OPTIONS, choices, unknown
 from prefbench.data.readers.options import DEFAULTS, FLAGS, ROLES, ReadOptions
-from prefbench.data.readers.reading import Doubt, Reading, Refusal
+from prefbench.data.readers.reading import Doubt, Reading
 from prefbench.data.readers.table import Table
 from prefbench.data.readers.tables import frame_table, load_table, table_from, without_survey_rows
 from prefbench.data.readers.text import listed
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 Source: TypeAlias = str | Path | pd.DataFrame
 
@@ -87,12 +87,12 @@ def _read(table: Table, options: ReadOptions, known: Items | None = None) -> Obs
                 doubts.append(cause[0].upper() + cause[1:] if doubts else cause)
                 options = replace(options, **error.likely)
                 continue
-            call = f"Even with `{{}}`, this remains: {cause}"
+            call = f"Even with `{options.as_call()}`, this remains: {cause}"
         else:
             if not doubts:
                 return data
-            call = "If that is right, read it with `{}`."
-        raise Refusal(" ".join(doubts), call, options)
+            call = f"If that is right, read it with `{options.as_call()}`."
+        raise InputError(" ".join([*doubts, call]))
     raise InputError(doubts[0])
 
 
@@ -120,7 +120,8 @@ def _attempt(start: Reading) -> Observations:
         if (idle := idle + [x for x in given if x not in layout.takes]) and start.known is None:
             raise InputError(
                 f"{start.source} has the layout {layout.name}, which has no use for "
-                f"{FLAGS[idle[0]]}. Drop that option, or choose another --layout."
+                f"{option(FLAGS[idle[0]])}. Drop that option, or choose another "
+                f"{option('--layout')}."
             )
         return replace(data, notes=(*data.notes, *start.table.notes, *_column_notes(reading)))
     raise unknown.refusal(start)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import InitVar, dataclass
 from typing import Any, Literal, TypedDict, get_args
 
-from prefbench.errors import InputError, for_caller
+from prefbench.errors import InputError, names_flags
 
 LayoutName = Literal[
     "ratings",
@@ -176,7 +176,7 @@ class ReadOptions:
         """These options as the caller types them: as flags, or from Python as keywords."""
         values = {name: getattr(self, name) for name in FLAGS}
         given = {name: value for name, value in values.items() if value != getattr(DEFAULTS, name)}
-        if for_caller("--layout") != "--layout":
+        if not names_flags():
             return ", ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in given.items())
         pairs = ((FLAGS[k], str(one)) for k, v in given.items() for one in _names(v) or ["none"])
         return shlex.join(word for pair in pairs for word in pair)

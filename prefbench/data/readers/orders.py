@@ -27,7 +27,7 @@ from prefbench.data.readers.text import (
     require_items,
     tidy,
 )
-from prefbench.errors import InputError
+from prefbench.errors import InputError, as_flag
 
 PREFLIB = (".soc", ".soi", ".toc", ".toi")
 
@@ -150,7 +150,8 @@ def _store(
     rows = by_item[ranges(np.repeat(offsets_of(lengths)[:-1], counts), sizes)]
     answers = Answers(voter, item[rows], place.max(initial=0) + 1 - place[rows], voter)
     if partial := (sizes < len(labels)).sum():
-        fate = "are tied last" if last else "are unobserved (--unranked last puts them last)"
+        unobserved = f"are unobserved ({as_flag('--unranked', 'last')} puts them last)"
+        fate = "are tied last" if last else unobserved
         notes.append(f"Items left unranked by {counted(partial, 'voter')} {fate}.")
         answers = unranked_last(str(path), answers, len(labels)) if last else answers
     reading = Reading(Table(str(path), [], [], pd.RangeIndex(0)), options, {}, notes=notes)

@@ -15,6 +15,7 @@ from prefbench.data.readers.headers import (
 from prefbench.data.readers.labels import look_alikes
 from prefbench.data.readers.reading import Reading
 from prefbench.data.readers.text import listed
+from prefbench.errors import option
 
 WEIGHTS = ("weight", "weights", "wt", "wgt", "surveyweight", "sampleweight", "samplingweight")
 _ID_WORDS = {
@@ -52,7 +53,7 @@ def refuse_unread_users(reading: Reading, answer: np.ndarray) -> None:
             if 1 < len(values) < len(codes) and varies(codes + 1, answer):
                 raise reading.doubt(
                     f"{reading.name(column)} may say whose answer each row is. (If it does not, "
-                    "leave it out with --ignore-column.)",
+                    f"leave it out with {option('--ignore-column')}.)",
                     user=name,
                 )
 
@@ -119,7 +120,8 @@ def _per_person(
             row,
             f"{reading.name(column)} is {table.cell(row, column)} here, but "
             f"{table.cell(row_of[owner[row]], column)} on {table.place(row_of[owner[row]])} for "
-            "the same user. Give each user one value, or leave it out with --ignore-column.",
+            "the same user. Give each user one value, or leave it out with "
+            f"{option('--ignore-column')}.",
         )
     if values.dtype != float:
         return np.where(row_of < 0, _UNSTATED, values[row_of])

@@ -8,7 +8,7 @@ from prefbench.data.readers.headers import find_roles
 from prefbench.data.readers.options import ReadOptions
 from prefbench.data.readers.table import Table
 from prefbench.data.readers.text import left_out, quoted
-from prefbench.errors import InputError, for_caller
+from prefbench.errors import InputError
 
 
 class Doubt(InputError):
@@ -17,17 +17,6 @@ class Doubt(InputError):
     def __init__(self, message: str, **likely: Any) -> None:
         super().__init__(message)
         self.likely = likely
-
-
-class Refusal(InputError):
-    """A table's doubts, and the options that settle them all, in the caller's own notation."""
-
-    def __init__(self, doubts: str, advice: str, options: ReadOptions) -> None:
-        super().__init__(doubts, advice, options)
-
-    def __str__(self) -> str:
-        doubts, advice, options = self.args
-        return for_caller(f"{doubts} {advice.replace('{}', options.as_call(), 1)}")
 
 
 @dataclass

@@ -6,6 +6,7 @@ import numpy as np
 
 from prefbench.data.readers.answers import Answers, compact
 from prefbench.data.readers.reading import Reading
+from prefbench.errors import option
 
 _SENTINELS = (98, 99, 999, 9999, 99999)
 
@@ -20,7 +21,7 @@ def graded(reading: Reading, answers: Answers, ranks: bool) -> tuple[Answers, st
             if _is_far_off(value, end) or (end == low and _is_filler(answers, low, high, ranks)):
                 raise reading.doubt(
                     f"{end:g} looks like a code for no answer. (If it is a real answer, use "
-                    "--missing none instead.)",
+                    f"{option('--missing', 'none')} instead.)",
                     missing=f"{end:g}",
                 )
     direction = reading.options.direction or ("lower" if ranks else "higher")

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from prefbench import limits, progress
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 STAND_IN_MARKER = "prefbench-stand-in.txt"
 WHOLE_FILE_BYTES = 256 * 2**20
@@ -106,8 +106,8 @@ class Copy:
 
     def lacks(self, what: str) -> InputError:
         return InputError(
-            f"{self} has no {what}. "
-            "Give --from this source's archive, a folder of its archives, or its unpacked folder."
+            f"{self} has no {what}. Give {option('--from')} this source's archive, a folder of "
+            "its archives, or its unpacked folder."
         )
 
     def members(self, pattern: str) -> Iterator[Member]:
@@ -125,7 +125,8 @@ class Copy:
                     pass
                 if (member.size, member.crc) != (first.size, first.crc):
                     raise InputError(
-                        f"{first.where} and {member.where} differ. Give --from just one copy."
+                        f"{first.where} and {member.where} differ. Give {option('--from')} just "
+                        "one copy."
                     )
 
     def _walk(self, wanted: Callable[[str], bool]) -> Iterator[Member]:

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from prefbench.data.sources import container
 from prefbench.data.sources.catalog import WHOLE, find_source, sources
 from prefbench.disk import PARTIAL_SUFFIX, explaining_write_errors, home
-from prefbench.errors import InputError, PrefbenchError, UnavailableError
+from prefbench.errors import InputError, PrefbenchError, UnavailableError, option
 
 if TYPE_CHECKING:
     from prefbench.data.observations import Observations
@@ -184,7 +184,8 @@ def _opened(source: str) -> Iterator[container.Reader]:
             raise PrefbenchError(f"Cannot open {path}: {error.strerror}.") from error
         except container.DamagedError as error:
             raise InputError(
-                f"{path} is damaged: {error}. Run again, with --from if you used it: {command}"
+                f"{path} is damaged: {error}. Run again, with {option('--from')} if you used it: "
+                f"{command}"
             ) from error
         except container.NewerFormatError as error:
             raise _too_new(path, error) from error

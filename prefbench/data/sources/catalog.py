@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 WHOLE = "all"  # The part's name, in a source that has only one.
 
@@ -77,7 +77,8 @@ def find_dataset(name: str) -> Dataset | None:
                     f"'{name}' is {'ambiguous' if release else 'not a named data set'}: in names "
                     f"such as {sibling} the number is a threshold on {dataset.source}. "
                     + (f"For the release {name}.zip, write {release}. " if release else "")
-                    + f"For the threshold, write {dataset.source} --min-ratings {threshold}."
+                    + f"For the threshold, write {dataset.source} "
+                    + f"{option('--min-ratings', threshold)}."
                 )
     if release:
         raise InputError(f"There is no data set '{name}'. That release is called {release}.")

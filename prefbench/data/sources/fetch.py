@@ -9,7 +9,7 @@ from prefbench.data.sources.archives import Copy
 from prefbench.data.sources.cache import Fetched
 from prefbench.data.sources.catalog import Source, find_source, sources
 from prefbench.disk import explaining_write_errors, file_digest
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 log = logging.getLogger("prefbench")
 
@@ -18,7 +18,9 @@ def fetch(source: str, origin: Path | None = None) -> Fetched:
     """Make `source` ready for use, from `origin` if given. A failure changes no stored copy."""
     entry = find_source(source)
     if origin is not None and not origin.exists():
-        raise InputError(f"{origin} does not exist. Give --from an archive or a folder.")
+        raise InputError(
+            f"{origin} does not exist. Give {option('--from')} an archive or a folder."
+        )
     unverified = cache.copy_path(source, official=False)
     if origin is None and not unverified.exists() and cache.has_sound_official_copy(source):
         log.info("%s is already fetched.", entry.name)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from prefbench import limits
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _BLOCK_BYTES = 2**24
@@ -62,9 +62,9 @@ def decoded(path: Path, data: pa.Buffer, encoding: str) -> str:
         raise InputError(f"{encoding!r} is no encoding. Try cp1252 or utf-16.") from error
     except UnicodeDecodeError as error:
         raise InputError(
-            f"{path}, line {line_at(error.object, error.start)}: this is not {encoding} text. Save "
-            "it as UTF-8, or name the encoding of a data file, as in --encoding cp1252, or "
-            "--encoding utf-16."
+            f"{path}, line {line_at(error.object, error.start)}: this is not {encoding} text. "
+            "Save it as UTF-8, or name the encoding of a data file, as in "
+            f"{option('--encoding', 'cp1252')}, or {option('--encoding', 'utf-16')}."
         ) from error
 
 

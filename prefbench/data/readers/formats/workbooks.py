@@ -13,7 +13,7 @@ from prefbench.data.readers.formats.streams import opening
 from prefbench.data.readers.headers import HEAD_ROWS, header_row
 from prefbench.data.readers.table import Table, cell_text, table_of_rows
 from prefbench.data.readers.text import listed, quoted, require_cells
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 _CELL_ADDRESS = re.compile(rb"""c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,9})(\d{1,12})""")
 _BLOCK_BYTES = 2**22
@@ -36,7 +36,8 @@ def read_workbook(path: Path, sheet: str | None, known: Collection[str]) -> Tabl
     name, *rivals = (name for name, (likeness, _) in found.items() if likeness == best)
     if rivals:
         raise InputError(
-            f"{path} has tables on the sheets {listed([name, *rivals])}. Choose one with --sheet."
+            f"{path} has tables on the sheets {listed([name, *rivals])}. Choose one with "
+            f"{option('--sheet')}."
         )
     rows, (header, *body) = sheets[name], found[name][1]
     return table_of_rows(

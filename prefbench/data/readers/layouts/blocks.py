@@ -17,6 +17,7 @@ from prefbench.data.readers.reading import Reading
 from prefbench.data.readers.table import Table
 from prefbench.data.readers.text import listed
 from prefbench.data.readers.vocabulary import NO_ANSWER, word
+from prefbench.errors import option
 
 NO_PICK = -1
 _UNKNOWN = -2
@@ -163,15 +164,21 @@ def _refuse_unknown(
                 codes=",".join(f"{code}={alt}" for code, alt in enumerate(order, start)),
             )
         if (code := unknown[0]) == str(len(names) + 1) and not options.none:
-            message = "may be the option of choosing nothing. (If it is no answer, use --missing.)"
+            message = (
+                "may be the option of choosing nothing. (If it is no answer, use "
+                f"{option('--missing')}.)"
+            )
             raise reading.doubt(f"{code} under {name} {message}", none=code)
         if len(unknown) <= 2 and not options.missing:
-            message = "looks like a code for no answer. (If nothing was chosen, use --none.)"
+            message = (
+                f"looks like a code for no answer. (If nothing was chosen, use {option('--none')}.)"
+            )
             raise reading.doubt(f"{code} under {name} {message}", missing=code)
+    example = f"1={names[0]},2={names[1]}"
     raise table.error(
         row := (found == _UNKNOWN).argmax(),
         f"{table.cell(row, column)} under {name} is none of {listed(names)}. Correct it, or say "
-        f"what each value means, as in --codes '1={names[0]},2={names[1]}'.",
+        f"what each value means, as in {option('--codes', example)}.",
     )
 
 

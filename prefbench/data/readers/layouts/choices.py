@@ -14,7 +14,7 @@ from prefbench.data.readers.layouts.outcomes import named_codes
 from prefbench.data.readers.reading import Reading
 from prefbench.data.readers.text import quoted
 from prefbench.data.readers.vocabulary import NO_ANSWER, word
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 # Headers that stand for a task only beside a choice.
 _TASKS = """obs obsnum observation situation scenario choicetask occasion ques qes case block round
@@ -125,7 +125,8 @@ def _read(reading: Reading, kind: Kind, what: str, picks: dict[int, str]) -> Obs
             raise table.error(
                 second,
                 f"a second item is {name} in this task, after {table.place(first)}. Mark one item "
-                "a task, name the tasks with --task-column, or give ranks with ties instead.",
+                f"a task, name the tasks with {option('--task-column')}, or give ranks with ties "
+                "instead.",
             )
     whole = np.all(counts, axis=0) if reading.known is None else np.any(counts, axis=0)
     lack = "with nothing chosen" if kind == "choices" else "without both a best and a worst"
@@ -152,14 +153,15 @@ def _signed_picks(reading: Reading) -> np.ndarray:
     table, column = reading.table, reading.take("best")
     for code, name in named_codes(reading).items():
         if _PICKS.get(code) and word(name) not in _PICKS:
-            raise InputError(f"In --codes, {quoted(name)} is neither best nor worst.")
+            raise InputError(f"In {option('--codes')}, {quoted(name)} is neither best nor worst.")
     codes, values = cells.distinct(table, column)
     picks = list(map(_meanings(reading).get, map(word, values)))
     if None in picks:
         raise table.error(
             row := (codes == picks.index(None)).argmax(),
             f"{table.cell(row, column)} under {reading.name(column)} is no pick. Write 1 for the "
-            "best, -1 for the worst and 0 for the rest, or give --codes '1=best,2=worst'.",
+            "best, -1 for the worst and 0 for the rest, or give "
+            f"{option('--codes', '1=best,2=worst')}.",
         )
     return np.array(picks)[codes]
 

@@ -14,8 +14,7 @@ from prefbench.data.readers.scales import graded
 from prefbench.data.readers.table import cell_text
 from prefbench.data.readers.text import counted
 from prefbench.data.readers.vocabulary import word
-
-_BOTH = "it has the columns of ratings and of ranks. (For the ratings, use --layout ratings.)"
+from prefbench.errors import as_flag, option
 
 
 def has_ratings(reading: Reading) -> bool:
@@ -38,7 +37,11 @@ def _is_meant(reading: Reading, role: str) -> bool:
     both = ("rating", "rank")
     exact = [r for r in both if word(reading.table.header[reading.roles[r]]) == r]
     if len(meant := list(filter(reading.is_named, both)) or exact) != 1:
-        raise reading.doubt(_BOTH, layout="ranks")
+        raise reading.doubt(
+            "it has the columns of ratings and of ranks. (For the ratings, use "
+            f"{option('--layout', 'ratings')}.)",
+            layout="ranks",
+        )
     return meant == [role]
 
 
@@ -92,9 +95,9 @@ def _times(reading: Reading, rows: np.ndarray) -> np.ndarray:
     row = readings[0].isna().to_numpy().argmax()
     raise table.error(
         row,
-        f"{table.cell(row, column)} under {reading.name(column)} does not say which of two ratings "
-        "is the later. Write times as 2024-12-31 23:59, or average the ratings by leaving the "
-        "column out with --ignore-column.",
+        f"{table.cell(row, column)} under {reading.name(column)} does not say which of two "
+        "ratings is the later. Write times as 2024-12-31 23:59, or average the ratings by "
+        f"leaving the column out with {option('--ignore-column')}.",
     )
 
 
@@ -114,7 +117,7 @@ def read_ranks(reading: Reading) -> Observations:
         where = "each task's blank ranks" if tasks else "each user's unranked items"
         reading.notes.append(f"Placed {where} last, as a tie.")
     else:
-        reason = "with no rank (--unranked last puts such items last)"
+        reason = f"with no rank ({as_flag('--unranked', 'last')} puts such items last)"
         reading.leave_out((shown & begun & ~ranked).sum(), "row", reason)
     rows = long.once_each(reading, answers, shown & begun if last else ranked, "ranked")
     levels, what = graded(reading, answers.take(rows[ranked[rows]]), ranks=True)

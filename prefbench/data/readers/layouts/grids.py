@@ -17,6 +17,7 @@ from prefbench.data.readers.layouts.rows import matching, row_people
 from prefbench.data.readers.reading import Reading
 from prefbench.data.readers.table import Table, cell_text
 from prefbench.data.readers.vocabulary import mark_of, word
+from prefbench.errors import option
 
 # The first of these is only ever put between two items.
 _BETWEEN = (r"[ _.-]+(?:vs?|versus|or)[ _.-]+", " ?[:>|/] ?", " - ", "-", "_", r"\.")
@@ -50,7 +51,7 @@ def has_win_matrix(reading: Reading) -> bool:
     if corner == reading.roles.get("user"):
         raise reading.doubt(
             "its rows and columns have the same names, as in a matrix of wins. (If people rated "
-            "each other, use --layout wide-ratings.)",
+            f"each other, use {option('--layout', 'wide-ratings')}.)",
             layout="win-matrix",
         )
     return True

@@ -7,12 +7,13 @@ from prefbench.data.readers import cells
 from prefbench.data.readers.answers import Answers, by_item, compact, joint, store, varies
 from prefbench.data.readers.attributes import described_items
 from prefbench.data.readers.headers import find_column, key_of
+from prefbench.data.readers.options import FLAGS
 from prefbench.data.readers.people import described_people, owners, refuse_unread_users
 from prefbench.data.readers.reading import Reading
 from prefbench.data.readers.table import cell_text
 from prefbench.data.readers.text import require_items
 from prefbench.data.readers.vocabulary import word
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 SECOND_ANSWER = "a second answer, which was not used"
 _KEYS = ("user", "task", "item", "rating", "rank", "chosen", "best", "worst", "available")
@@ -134,7 +135,7 @@ def find_item(reading: Reading) -> None:
     elif varying == len(numbers) == 1 and all(map(str.isdecimal, cells.seen(table, numbers[0]))):
         raise reading.doubt(
             f"{reading.name(numbers[0])} may hold the items' ids. (If it is a quantity, name it "
-            "with --attribute.)",
+            f"with {option('--attribute')}.)",
             item=table.header[numbers[0]],
         )
 
@@ -150,9 +151,9 @@ def on_offer(reading: Reading, answered: np.ndarray) -> np.ndarray:
     if (wrong := answered & ~offered).any():
         raise table.error(
             wrong.argmax(),
-            f"this row holds an answer, but {reading.name(column)} says that it was not available. "
-            "Correct it; if the column means something else, name it with --attribute or "
-            "--ignore-column.",
+            f"this row holds an answer, but {reading.name(column)} says that it was not "
+            "available. Correct it; if the column means something else, name it with "
+            f"{option('--attribute')} or {option('--ignore-column')}.",
         )
     reading.leave_out((~offered).sum(), "row", "whose item was not available")
     return offered
@@ -165,7 +166,7 @@ def once_each(reading: Reading, answers: Answers, keep: np.ndarray, verb: str) -
     if repeats.any():
         at = np.flatnonzero(repeats)[rows[repeats].argmin()]
         role = "user" if reading.has("task") else "task"
-        hint = "" if reading.has(role) else f", or tell the sets apart with --{role}-column"
+        hint = "" if reading.has(role) else f", or tell the sets apart with {option(FLAGS[role])}"
         raise reading.table.error(
             rows[at],
             f"{reading.table.cell(rows[at], reading.roles['item'])} is {verb} twice, here and on "
@@ -188,7 +189,7 @@ def refuse_hidden_sets(reading: Reading, top: np.ndarray, rows: np.ndarray, sign
     if fits and fits[column := max(fits, key=fits.__getitem__)] > 0.8:
         raise reading.doubt(
             f"{sign} for each {reading.name(column)}. (If that is chance, leave it out with "
-            "--ignore-column.)",
+            f"{option('--ignore-column')}.)",
             **{role: reading.table.header[column]},
         )
 
@@ -207,7 +208,7 @@ def store_shown(
     if len(rows) and not attributes and not reading.has("item"):
         raise InputError(
             f"{reading.source}: nothing says what was shown. Name the items' column with "
-            "--item-column, or add columns that describe them."
+            f"{option('--item-column')}, or add columns that describe them."
         )
     return store(reading, kind, what, answers, items, people, attributes)
 
@@ -221,7 +222,7 @@ def _refuse_counts(reading: Reading, group: np.ndarray, rows: np.ndarray) -> Non
         or not varies(group[rows], cells.encoded(reading.table, column)[0][rows])
     ):
         raise InputError(
-            f"{reading.source}: only pairs can have a count. Repeat the rows for each user or task "
-            "that it stands for, or use it as --weight-column, or leave it out with "
-            "--ignore-column."
+            f"{reading.source}: only pairs can have a count. Repeat the rows for each user or "
+            f"task that it stands for, or use it as {option('--weight-column')}, or leave it out "
+            f"with {option('--ignore-column')}."
         )

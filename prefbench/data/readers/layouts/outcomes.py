@@ -10,7 +10,7 @@ from prefbench.data.readers.reading import Reading
 from prefbench.data.readers.table import cell_text
 from prefbench.data.readers.text import NUMBER, listed, quoted
 from prefbench.data.readers.vocabulary import NO_ANSWER, is_tie, word
-from prefbench.errors import InputError
+from prefbench.errors import InputError, as_flag, option
 
 # What the first and the second side are called, in headers and in outcomes.
 TAGS = (
@@ -102,8 +102,8 @@ def _require_known(reading: Reading, column: int, unknown: np.ndarray, what: str
         raise reading.table.error(
             row := unknown.argmax(),
             f"{reading.table.cell(row, column)} under {reading.name(column)} is {what}. Correct "
-            "it, name it with --missing, or say what every value means, as in "
-            "--codes '1=first,2=second,0=tie'.",
+            f"it, name it with {option('--missing')}, or say what every value means, as in "
+            f"{option('--codes', '1=first,2=second,0=tie')}.",
         )
 
 
@@ -148,7 +148,9 @@ def side_of(text: str, sides: list[str]) -> int | None:
 
 def _side(name: str, sides: list[str]) -> int:
     if (side := _MEANINGS.get(name.lower(), side_of(name.lower(), sides))) is None:
-        raise InputError(f"In --codes, {quoted(name)} is not one of {listed(list(_MEANINGS))}.")
+        raise InputError(
+            f"In {option('--codes')}, {quoted(name)} is not one of {listed(list(_MEANINGS))}."
+        )
     return side
 
 
@@ -192,12 +194,13 @@ def _numbered(reading: Reading, column: int, sides: list[str], numbers: dict[str
         likely, other = ("higher", "lower") if middle <= 0.5 else ("lower", "higher")
         raise reading.doubt(
             f"{name} holds numbers from {low:g} to {high:g}, and the {likely} ones probably "
-            f"favour {quoted(sides[0])}. (If not, use --better {other}.)",
+            f"favour {quoted(sides[0])}. (If not, use {option('--better', other)}.)",
             direction=likely,
         )
     sign = {"higher": 1, "lower": -1}.get(direction or "", stated or 1)
     reading.notes.append(
         f"Under {name}, a number {'above' if sign > 0 else 'below'} {middle:g} is a win for "
-        f"{quoted(sides[0])}. (--better {'lower' if sign > 0 else 'higher'} turns that round.)"
+        f"{quoted(sides[0])}. ({as_flag('--better', 'lower' if sign > 0 else 'higher')} turns "
+        "that round.)"
     )
     return {text: sign * np.sign(value - middle) for text, value in numbers.items()}

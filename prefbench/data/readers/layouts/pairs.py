@@ -10,10 +10,12 @@ from prefbench.data.readers import cells
 from prefbench.data.readers.answers import compact, described, kept_items, kept_people, varies
 from prefbench.data.readers.headers import find_column, key_of
 from prefbench.data.readers.layouts.outcomes import side_of
+from prefbench.data.readers.options import ReadOptions
 from prefbench.data.readers.people import described_people, owners, refuse_unread_users
 from prefbench.data.readers.reading import Reading
 from prefbench.data.readers.text import counted, quoted, require_items
 from prefbench.data.readers.vocabulary import is_tie, word
+from prefbench.errors import as_flag, option
 
 # Larger counts would not add up exactly.
 _LARGEST_COUNT = 10**10
@@ -46,8 +48,8 @@ def _refuse_outcomes_as_items(
             raise reading.table.error(
                 (winner == code).argmax(),
                 f"{quoted(labels[code])} under {reading.name(reading.roles['winner'])} is an "
-                "outcome, and no item. Name both sides and the outcome: --first-column NAME "
-                "--second-column NAME --outcome-column NAME.",
+                "outcome, and no item. Name both sides and the outcome: "
+                f"{ReadOptions(first='NAME', second='NAME', outcome='NAME').as_call()}.",
             )
 
 
@@ -112,7 +114,7 @@ def counts(reading: Reading, column: int, needed: np.ndarray, step: float = 1) -
             row := wrong.argmax(),
             f"the count {table.cell(row, column)} under {reading.name(column)} is not a whole "
             f"number from 0 to {_LARGEST_COUNT:,}. Correct it, or leave its column out with "
-            "--ignore-column. For survey weights, use --weight-column.",
+            f"{option('--ignore-column')}. For survey weights, use {option('--weight-column')}.",
         )
     return count
 
@@ -211,7 +213,7 @@ def _valid(reading: Reading, rows: np.ndarray) -> np.ndarray:
         if count := (rows & ~cells.marks(table, flag)).sum():
             reading.notes.append(
                 f"Kept {counted(count, 'row')} whose {reading.name(flag)} is false. "
-                f"--available-column {reading.name(flag)} leaves them out."
+                f"{as_flag('--available-column')} {reading.name(flag)} leaves them out."
             )
     return rows
 

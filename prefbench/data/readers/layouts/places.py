@@ -11,6 +11,7 @@ from prefbench.data.readers.headers import words_of
 from prefbench.data.readers.layouts.rows import matching, row_people
 from prefbench.data.readers.reading import Reading
 from prefbench.data.readers.vocabulary import place_of, word
+from prefbench.errors import as_flag, option
 
 _NO_VOTE = {"skipped", "undervote", "overvote", "na", "n/a", "-"}
 
@@ -27,8 +28,8 @@ def has_places(reading: Reading) -> bool:
     numbered = words_of(reading.table.header[columns[0]])[-1] == "1"
     if numbered and set(map(word, labels)) <= set(map(str, range(1, len(columns) + 1))):
         raise reading.doubt(
-            f"{reading.name(columns[0])} may hold the item that came first. (If it holds the "
-            "rank of item 1, use --layout wide-ranks.)",
+            f"{reading.name(columns[0])} may hold the item that came first. (If it holds the rank "
+            f"of item 1, use {option('--layout', 'wide-ranks')}.)",
             layout="places",
         )
     return True
@@ -78,5 +79,7 @@ def read_places(reading: Reading) -> Observations:
     if reading.options.unranked == "last":
         answers = unranked_last(reading.source, answers, len(items))
     elif len(answers.item) < len(items) * len(np.unique(row)):
-        reading.notes.append("Unranked items are unobserved (--unranked last puts them last).")
+        reading.notes.append(
+            f"Unranked items are unobserved ({as_flag('--unranked', 'last')} puts them last)."
+        )
     return store(reading, "rankings", "a column for each place", answers, items, people)

@@ -14,7 +14,7 @@ from prefbench.data.readers.people import described_people, owners, refuse_unrea
 from prefbench.data.readers.reading import Reading
 from prefbench.data.readers.table import cell_text
 from prefbench.data.readers.text import require_items
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 _GRADES = ("ranks", "ranking", "rankings", "scores", "rewards", "ratings")
 _ITEM_NOTE = "An item is a prompt with one response."
@@ -94,9 +94,9 @@ def _read_ranked(reading: Reading) -> Observations:
     table = reading.table
     if (grades := find_column(table, _GRADES)) is not None:
         raise InputError(
-            f"{table.source} has {reading.name(grades)} beside its responses, but only their order "
-            "is read. Sort each list best first, and then use "
-            f"--ignore-column {reading.name(grades)}."
+            f"{table.source} has {reading.name(grades)} beside its responses, but only their "
+            f"order is read. Sort each list best first, and then use "
+            f"{option('--ignore-column', table.header[grades])}."
         )
     roles = list(filter(reading.has, ("responses", "chosen", "rejected")))
     tied = np.zeros(len(table), bool)

@@ -12,7 +12,7 @@ from prefbench.data.readers.people import described_people
 from prefbench.data.readers.reading import Reading
 from prefbench.data.readers.text import listed, quoted
 from prefbench.data.readers.vocabulary import DATE, is_number, place_of
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 ID_KEYS = ("responseid", "id", "name", "unnamed0", "caseid", "ballotid", "email", "emailaddress")
 
@@ -39,7 +39,7 @@ def row_people(reading: Reading, answered: np.ndarray) -> tuple[np.ndarray, Peop
     if count is not None and not reading.has("weight"):
         raise reading.doubt(
             f"{reading.name(count)} may say how many people a row stands for. (If it does not, "
-            "leave it out with --ignore-column.)",
+            f"leave it out with {option('--ignore-column')}.)",
             weight=table.header[count],
         )
     if user is None:

@@ -18,7 +18,7 @@ from prefbench.data.readers.reading import Reading
 from prefbench.data.readers.scales import graded
 from prefbench.data.readers.text import listed, quoted, require_items
 from prefbench.data.readers.vocabulary import is_number, place_of, word
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 _ABOUT_PEOPLE = {
     *SUMMARIES,
@@ -75,7 +75,7 @@ def has_wide_ratings(reading: Reading) -> bool:
     if _looks_like_ranks(reading, columns):
         raise reading.doubt(
             "the rows read 1, 2, 3, ... in some order, as ranks do. (If the highest is best, use "
-            "--layout wide-ratings.)",
+            f"{option('--layout', 'wide-ratings')}.)",
             layout="wide-ranks",
         )
     if not is_shown:
@@ -190,7 +190,7 @@ def _item_columns(reading: Reading) -> list[int]:
         names = [table.header[column] for column in sorted(odd)]
         raise reading.doubt(
             f"{listed(names)} {'do' if len(odd) > 1 else 'does'} not look like the other items. "
-            "(To keep every column, name them with --item-columns.)",
+            f"(To keep every column, name them with {option('--item-columns')}.)",
             ignore=(*reading.options.ignore, *names),
         )
     return columns

@@ -8,9 +8,10 @@ import numpy as np
 from prefbench.data.readers import cells
 from prefbench.data.readers.headers import find_column, key_of, words_of
 from prefbench.data.readers.layouts.outcomes import TAGS, side_of
+from prefbench.data.readers.options import ReadOptions
 from prefbench.data.readers.reading import Reading
 from prefbench.data.readers.vocabulary import is_number, is_tie, word
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 ITEM_WORDS = {
     *("model", "player", "team", "item", "system", "candidate", "option", "alternative", "alt"),
@@ -58,7 +59,7 @@ def has_sides(reading: Reading) -> bool:
     """Give the roles first and second, and outcome or else first tally and second tally."""
     roles, twins = reading.roles, _twins(reading)
     if reading.has("first") != reading.has("second"):
-        raise InputError("Name both sides: --first-column NAME --second-column NAME.")
+        raise InputError(f"Name both sides: {ReadOptions(first='NAME', second='NAME').as_call()}.")
     named = [Twins(set(), roles["first"], roles["second"])] if reading.has("first") else []
     tallies = [pair for pair in twins if _is_tally(reading, pair)]
     results = _outcome_columns(reading, twins)
@@ -83,7 +84,9 @@ def has_sides(reading: Reading) -> bool:
             message = f"{reading.name(column)} may say which side won."
             raise reading.doubt(message, outcome=reading.table.header[column])
     if named:
-        raise InputError(f"{reading.source}: nothing says which side won. Add --outcome-column.")
+        raise InputError(
+            f"{reading.source}: nothing says which side won. Add {option('--outcome-column')}."
+        )
     return False
 
 

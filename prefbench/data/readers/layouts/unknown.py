@@ -10,20 +10,15 @@ from prefbench.data.readers import cells
 from prefbench.data.readers.answers import joint, varies
 from prefbench.data.readers.layouts.blocks import find_blocks
 from prefbench.data.readers.layouts.outcomes import side_of
+from prefbench.data.readers.options import ReadOptions
 from prefbench.data.readers.reading import Reading
 from prefbench.data.readers.table import Table
 from prefbench.data.readers.text import listed
 from prefbench.data.readers.vocabulary import is_number, word
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 # A table's first rows and columns are enough for a suggestion, which is then tried on all of it.
 _ROWS, _COLUMNS = 20_000, 30
-_USAGE = (
-    "Use the headers user,item,rating or user,item,rank or winner,loser or task,item,chosen, or "
-    "name the columns, as in --item-column NAME. For two sides, give --first-column NAME "
-    "--second-column NAME --outcome-column NAME. For one row a user and one column an item, give "
-    "--item-columns PATTERN, or --layout wide-ratings."
-)
 Roles = dict[str, int]
 
 
@@ -35,7 +30,7 @@ def refusal(reading: Reading) -> InputError:
         seen += (
             "" if reading.has("user") else " They look like a row of data; is the header missing?"
         )
-        return InputError(f"{table.source}: {seen} {_USAGE}")
+        return InputError(f"{table.source}: {seen} {_usage()}")
     head = replace(reading, table=table.take(slice(_ROWS)))
     columns = [column for column in head.spare()[:_COLUMNS] if cells.seen(head.table, column)]
     likely = _wide_choice(head) or _sides(head, columns) or _long(head, columns)
@@ -46,7 +41,7 @@ def refusal(reading: Reading) -> InputError:
     has_answers = reading.has("item") and any(map(reading.has, ("rating", "rank", "chosen")))
     if has_answers and not (reading.has("user") or reading.has("task")):
         seen += " Nothing says whose answer a row is."
-    return InputError(f"{table.source}: {seen} {_USAGE}")
+    return InputError(f"{table.source}: {seen} {_usage()}")
 
 
 def _wide_choice(reading: Reading) -> Roles:
@@ -138,3 +133,13 @@ def _answer_role(table: Table, column: int, group: np.ndarray) -> str:
         return "best"
     counting = (2 * total == sizes * (sizes + 1)) & (3 * squares == total * (2 * sizes + 1))
     return "rank" if counting.mean() > 0.9 else "rating"
+
+
+def _usage() -> str:
+    sides = ReadOptions(first="NAME", second="NAME", outcome="NAME").as_call()
+    return (
+        "Use the headers user,item,rating or user,item,rank or winner,loser or task,item,chosen, "
+        f"or name the columns, as in {option('--item-column', 'NAME')}. For two sides, give "
+        f"{sides}. For one row a user and one column an item, give "
+        f"{option('--item-columns', 'PATTERN')}, or {option('--layout', 'wide-ratings')}."
+    )
