@@ -8,6 +8,7 @@ python -m benchmarks.small_studies [--only TEXT]
 
 import json
 import os
+import shlex
 import tempfile
 from pathlib import Path
 
@@ -21,12 +22,20 @@ from prefbench.render.sheet import Number, Sheet
 
 # People, items, and how many each person rates.
 GENERATED = [(2000, 100, 25), (200, 100, 25), (500, 100, 100), (50, 5000, 5000)]
+REMESH = (
+    "--first-column left --second-column right --outcome-column vote --codes "
+    '"Thought A=first,Thought B=second,I agree with both=tie,I disagree with both=tie,'
+    "I'm not sure=tie,These are similar=tie\""
+)
 # The calls that these files' refusals print.
 READING = {
     "game-ranks.csv": "--user-column chid --item-column platform --rank-column ch",
     "swissmetro.dat": "--codes 1=TRAIN,2=SM,3=CAR --missing 0",
+    "remesh-campus-protests.csv.gz": REMESH,
+    "remesh-foreign-intervention.csv.gz": REMESH,
 }
-NOT_ANSWERS = ("llmfao-texts.jsonl.gz", "ukp-arguments.csv.gz")
+# Texts, and tables that are in no layout until they are reshaped.
+NOT_READ = ("*-texts.*", "ukp-arguments.*", "lpmc.*", "sfwork.*")
 
 
 def write_ratings(path, people, items, each):
@@ -39,15 +48,20 @@ def write_ratings(path, people, items, each):
     frame.to_csv(path, index=False)
 
 
+def real_studies(real):
+    """Each real study's name, and the arguments that read it."""
+    for path in (*sorted(real.glob("pairs/*")), *sorted(real.glob("choices/*"))):
+        if not any(map(path.match, NOT_READ)):
+            yield path.name, [path, *shlex.split(READING.get(path.name, ""))]
+
+
 def studies(folder):
     """Each study's name, and the arguments that name its data."""
     for number, size in enumerate(GENERATED):
         write_ratings(path := folder / f"{number}.csv", *size)
         yield "{:,} people, {:,} items, {:,} ratings each".format(*size), [path]
     if real := os.environ.get("PREFBENCH_TEST_DATA"):
-        for path in (*sorted(Path(real).glob("pairs/*")), *sorted(Path(real).glob("choices/*"))):
-            if path.name not in NOT_ANSWERS:
-                yield path.name, [path, *READING.get(path.name, "").split()]
+        yield from real_studies(Path(real))
         measure("-m", "prefbench", "fetch", "movielens-100k", "--from", real, home=folder / "home")
         yield "movielens-100k", ["movielens-100k"]
 
