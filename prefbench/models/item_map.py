@@ -62,7 +62,7 @@ class ItemMap:
         return torch.cat([torch.zeros_like(on_axes), wanted])
 
     def ridge(self, per_item: Tensor) -> Tensor:
-        """A ridge per row of parameters, from one per item that is set at the noise's edge."""
+        """A ridge per row of parameters, from one per item that is set at the noise's threshold."""
         if self.basis is None:
             return per_item
         n, axes = self.basis.shape

@@ -120,26 +120,26 @@ def covariance_information(data: Observations, shape: DrawShape) -> float:
     return float(np.average(information, weights=counts * sizes))
 
 
-def lone_person_pull(data: Observations, shape: DrawShape) -> float:
-    """How hard a single person pulls toward a factor that is theirs alone.
+def largest_squared_score(data: Observations, shape: DrawShape) -> float:
+    """The slope of the log-likelihood toward a factor that is one person's alone.
 
     This adds to `factor_noise`, and outweighs it where people are few and items many.
     """
     sizes, counts, _ = _sizes(data, shape)
     noise = np.average(_efficiency(data, sizes) ** (-_COVARIANCE_POWER / 2), weights=counts * sizes)
-    # The keenest person pulls about twice as hard as the typical one.
+    # The largest person's is about twice the typical one's.
     return float(2 * covariance_information(data, shape) * noise / (counts @ sizes))
 
 
 def factor_noise(data: Observations, shape: DrawShape) -> np.ndarray:
-    """For each item, how hard sampling noise alone pulls its row of the factor away from 0.
+    """For each item, the slope that sampling noise alone gives its row of the factor.
 
-    This is the edge of the noise's spectrum: twice the length of a row of the gradient in Σ when
-    items are independent. A ridge of this strength keeps only factors that stand out from it.
+    This is the noise's largest eigenvalue (Wigner): twice the length of a row of the gradient in Σ
+    when items are independent. A ridge at this threshold keeps only factors that stand out.
     """
     sizes, counts, drawn = _sizes(data, shape)
     in_draw, in_all = (_efficiency(data, m) ** _COVARIANCE_POWER for m in (drawn, sizes))
     by_size = (drawn * (drawn - 1) * in_draw) ** 2 / in_all / (sizes - 1)
     by_observation = (by_size * (counts > 0))[data.sizes]
-    by_observation *= 1 if data.influence is None else data.influence
+    by_observation *= data.weights("fit")
     return 2 * np.sqrt(_by_item(data, by_observation)) / (counts @ sizes)

@@ -26,7 +26,7 @@ def count_orders(data: Observations, seed: int) -> tuple[np.ndarray, np.ndarray,
     ordered, squared = np.zeros((n, n, n)), np.zeros((n, n, n))
     # An observation is drawn in proportion to its size, and then one of its triples.
     weight = 1 / ((data.sizes - 1) * (data.sizes - 2)).clip(min=1)
-    weight *= 1 if data.influence is None else data.influence
+    weight *= data.weights("fit")
     for size in np.unique(data.sizes[(data.sizes >= 3) & (data.sizes <= _LONGEST_ENUMERATED)]):
         _add_short(data, weight, int(size), ordered, squared)
     long = data.sizes > _LONGEST_ENUMERATED

@@ -1,16 +1,63 @@
-"""People's answers, made ready for a panel probit's fit: in parts, and with no ties."""
+"""The likelihood of all the answers at once: in parts, and with no ties."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from prefbench.data.observations import Observations, offsets_of, ranges
-from prefbench.models.probit.tastes import comparison_counts
+from prefbench.models.coding import Coding
+from prefbench.models.probit.tastes import Comparisons, Tastes, batches, comparison_counts
+from prefbench.models.settings import Settings
+from prefbench.numerics.comparisons import Posterior, Sites, log_probability
+from prefbench.optim.backend import FullBatch
 from prefbench.seeds import generator
 
 # A person's answers are cut into parts, as a part costs the square of its comparisons. Parts are as
 # long as this many entries of covariance in all allow, within these bounds.
 _ENTRIES, _SHORTEST, _LONGEST = 600_000, 16, 64
+# Gains in log-likelihood per pair at which to stop: first roughly, and then for good.
+_ROUGH, _FINE = 3e-3, 5e-5
+# However many items lose, a choice is worth about two pairs.
+_PAIRS_IN = {"choices": 2, "best-worst": 4}
+# Sites that are this close change the log-likelihood by its square.
+_SETTLED = 0.015
+
+
+class WholeAnswers:
+    """Every step passes over all the answers, and keeps their sites for the next."""
+
+    def __init__(self, data: Observations, coding: Coding, settings: Settings) -> None:
+        parts, copies = parts_of(data, settings.seed), without_ties(data, settings.seed)
+        weight = data.weights("fit")
+        self._batches = [
+            (said, Sites(said.tied))
+            for copy in copies
+            for said in batches(
+                copy, parts, coding, torch.float32, settings.device, weight / len(copies)
+            )
+        ]
+        # What the answers are worth in pairs.
+        pairs = comparison_counts(data).clip(max=_PAIRS_IN.get(data.kind, np.inf))
+        self.total = float(pairs @ weight)
+        # A step costs far more on large sets, whose last small gains are within EP's own error.
+        is_choices = data.kind == "choices"
+        self._coarseness = max(1.0, float(data.sizes.mean()) / 8) ** 1.5 if is_choices else 1.0
+
+    def solver(self, *, rough: bool) -> FullBatch:
+        return FullBatch(None, (_ROUGH if rough else _FINE) * self._coarseness)
+
+    def log_likelihoods(self, tastes: Tastes, _: None) -> Iterator[Tensor]:
+        """Terms that add up to the log-likelihood."""
+        for said, sites in self._batches:
+            yield said.weight @ log_probability(*said.moments(tastes), sites, _SETTLED)
+
+    def posteriors(self, tastes: Tastes) -> list[tuple[Comparisons, Posterior]]:
+        return [
+            (said, sites.settle(*said.moments(tastes), _SETTLED)) for said, sites in self._batches
+        ]
 
 
 def without_ties(data: Observations, seed: int) -> list[Observations]:

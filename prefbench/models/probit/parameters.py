@@ -22,14 +22,14 @@ _FULL_RANK_UP_TO = 32
 _MOST_CHOLESKY_ITEMS = 5000
 # A weak prior, which puts 19 in 20 items' own variances within a factor of e of the typical one.
 _LOG_VARIANCE_DEVIATION = 0.5
-# A factor this many times the noise's edge is shrunk half as much as a weak one. Set by trial.
-_KNEE = 3
+# A factor this many times the noise's threshold is shrunk half as much as a weak one. Set by trial.
+_CLEAR = 3
 # Rough second derivatives, as shares of a mean's. They guide the solver and move no optimum.
 _FACTOR_CURVATURE, _VARIANCE_CURVATURE = 0.2, 0.1
 
 
 class ProbitParameters:
-    """`shrinkage` is the ridge on a weak factor, as a multiple of the noise's edge.
+    """`shrinkage` is the ridge on a weak factor, as a multiple of the noise's threshold.
 
     `unanchored` starts far from Σ = I and shrinks nothing.
     """
@@ -63,13 +63,13 @@ class ProbitParameters:
             noise += (
                 4 * information * usage / (evidence.batch_size * evidence.steps * evidence.worth)
             )
-        edge = shrinkage * noise.sqrt()
-        self.factor_ridge = self.map.ridge(edge)
-        self._edge_eigenvalue = usage @ edge / (usage @ usage) / information
-        # The penalty at which a factor is clear of the noise, and is let off further shrinking.
-        self.knee = _KNEE * self._edge_eigenvalue.square() * information
-        lone = shrinkage * priors.lone_person_pull(data, shape)
-        self.lone_ridge = self.map.ridge(torch.full_like(usage, lone))
+        threshold = shrinkage * noise.sqrt()
+        self.factor_ridge = self.map.ridge(threshold)
+        self._least_eigenvalue = usage @ threshold / (usage @ usage) / information
+        # Those of the factor's matrix-t prior, which shrinks a clear factor less than a weak one.
+        self._degrees_of_freedom = _CLEAR * self._least_eigenvalue.square() * information
+        outlier = shrinkage * priors.largest_squared_score(data, shape)
+        self.outlier_ridge = self.map.ridge(torch.full_like(usage, outlier))
 
     def start(self, rank: int) -> Parameters:
         """Close to Σ = I. A few items get a factor of full rank, whatever `rank` is."""
@@ -100,13 +100,15 @@ class ProbitParameters:
         # On this scale every entry is about as noisy, and the penalty acts on eigenvalues alone.
         scale = (self.map.usage + 0.01 / n).sqrt()
         values, vectors = torch.linalg.eigh(shared * scale[:, None] * scale)
-        edge, values = self._edge_eigenvalue, values[-rank:].clamp(min=0)
-        pull = _KNEE * edge**2 / ((_KNEE - 1) * edge + values)
+        least, values = self._least_eigenvalue, values[-rank:].clamp(min=0)
+        shrunk_by = _CLEAR * least**2 / ((_CLEAR - 1) * least + values)
         # A column of zeros could never grow.
-        values = (values - pull).maximum(0.1 * edge)
+        values = (values - shrunk_by).maximum(0.1 * least)
         # The ridge is stronger, for their data, on rare items' rows.
-        rarity = (self.factor_ridge + self.lone_ridge) / (scale.square() * self._information * edge)
-        kept = (values + pull) / (values + pull * rarity[:, None])
+        rarity = (self.factor_ridge + self.outlier_ridge) / (
+            scale.square() * self._information * least
+        )
+        kept = (values + shrunk_by) / (values + shrunk_by * rarity[:, None])
         factor = vectors[:, -rank:] * values.sqrt() * kept / scale[:, None]
         log_diagonal = (total - factor.square().sum(1)).maximum(0.1 * total).log()
         doubt = self.variance_ridge / (self.variance_ridge + _VARIANCE_CURVATURE * self.map.usage)
@@ -131,15 +133,16 @@ class ProbitParameters:
 
     def _twice_penalty(self, parameters: Parameters, diagonal: Tensor, variance: Tensor) -> Tensor:
         factor, log_diagonal = parameters["factor"], parameters["log_diagonal"]
-        strengths = (factor.T * self.factor_ridge) @ factor / (variance * self.knee)
+        strengths = (factor.T * self.factor_ridge) @ factor / (variance * self._degrees_of_freedom)
         identity = torch.eye(len(strengths), device=factor.device)
         # Fitting single people drives the noise to 0, so the ridge against that grows as it falls.
-        lone = self.lone_ridge @ factor.square().sum(1) * (1 - (self.map.usage @ diagonal).log())
+        outlier = self.outlier_ridge @ factor.square().sum(1)
+        outlier = outlier * (1 - (self.map.usage @ diagonal).log())
         return (
             self.mean_ridge @ parameters["mean"].square()
             + self.variance_ridge * (log_diagonal - log_diagonal.mean()).square().sum()
-            + self.knee * (identity + strengths).logdet()
-            + lone / variance
+            + self._degrees_of_freedom * (identity + strengths).logdet()
+            + outlier / variance
         )
 
     def problem(self, start: Parameters, likelihood: Likelihood) -> Problem:
@@ -155,7 +158,7 @@ class ProbitParameters:
         usage, own = self.map.row_usage, self.map.usage if self.map.has_own_rows else 1
         curvature = {
             "mean": usage + self.mean_ridge,
-            "factor": (_FACTOR_CURVATURE * usage + self.factor_ridge + self.lone_ridge)[:, None],
+            "factor": (_FACTOR_CURVATURE * usage + self.factor_ridge + self.outlier_ridge)[:, None],
             "log_diagonal": torch.as_tensor(_VARIANCE_CURVATURE * own + self.variance_ridge),
         }
         return Problem.by_autograd(start, objective, curvature)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
+import torch
 
 from prefbench.data.observations import ORDERED_KINDS, Observations
 from prefbench.data.shuffles import sample_users, strict_orders
@@ -11,11 +12,14 @@ from prefbench.errors import InputError, UnsupportedError
 from prefbench.evaluation.tasks import single_answers
 from prefbench.models.base import IGNORES_COVARIATES
 from prefbench.models.coding import Coding
+from prefbench.models.item_map import ItemMap
 from prefbench.models.logit.multinomial import Logit
 from prefbench.models.priors import LOGIT_SCALE
 from prefbench.models.probit.long_orders import FEWEST_TO_TUNE_ON, Fitted, fit_long_orders
 from prefbench.models.probit.model import Probit
-from prefbench.models.probit.panel import PanelFit, fit_panel
+from prefbench.models.probit.panel import PanelFit, fit_panel, fit_variances
+from prefbench.models.probit.panel_answers import WholeAnswers
+from prefbench.models.probit.panel_parameters import Parametrisation
 from prefbench.models.probit.standard_errors import add_coefficients
 from prefbench.models.registry import ONLY_PAIRS
 from prefbench.models.settings import Settings
@@ -56,15 +60,18 @@ class _PanelProbit(Probit):
         coding = Coding.of(data, settings.options.constants)
         sample = sample_users(data, settings.seed, _MOST_ROWS, _MOST_ROWS)
         answers = _single_answers(sample, settings.seed)
-        mean = None
-        is_plain = not (coding.names or coding.covariate_names or settings.new_items)
-        if (
-            settings.features is not None
-            and is_plain
-            and not (rank and _factors_help(answers, coding, settings, rank))
-        ):
+        # Embeddings give a factor so many weights that a few people's shared quirks can pass for
+        # one. Unless it helps, the model keeps the logit's mean, so that it cannot do much worse.
+        is_validated = settings.features is not None and not (
+            coding.names or coding.covariate_names or settings.new_items
+        )
+        if is_validated and not (rank and _factors_help(answers, coding, settings, rank)):
             mean = _logit(answers, settings).mean / LOGIT_SCALE
-        model = _fitted(cls, answers, coding, settings, rank, mean)
+            fit = fit_variances(*_problem(answers, coding, settings), mean)
+        else:
+            problem = _problem(answers, coding, settings)
+            fit = fit_panel(*problem, rank, settings.seed, validated=is_validated)
+        model = _model(cls, fit, data, coding, settings)
         if len(sample) < len(data):
             model.record.caveats.append("a random sample of the training users stands in for all")
         if coding.names and settings.features is None and not settings.only_scored:
@@ -72,15 +79,16 @@ class _PanelProbit(Probit):
         return model
 
 
-def _fitted(
-    family: type[Fitted],
-    data: Observations,
-    coding: Coding,
-    settings: Settings,
-    rank: int,
-    mean: np.ndarray | None = None,
+def _problem(
+    data: Observations, coding: Coding, settings: Settings
+) -> tuple[WholeAnswers, Parametrisation]:
+    space = Parametrisation(ItemMap(data, settings, torch.float32), coding)
+    return WholeAnswers(data, coding, settings), space
+
+
+def _model(
+    family: type[Fitted], fit: PanelFit, data: Observations, coding: Coding, settings: Settings
 ) -> Fitted:
-    fit = fit_panel(data, coding, settings, rank, mean)
     model = family(**_arrays(fit, coding)).solved_by(fit.solution).coded_by(coding)
     if fit.weights and settings.features is not None:
         model.arrays["feature_centre"] = settings.features.mean(0)
@@ -94,16 +102,13 @@ def _logit(data: Observations, settings: Settings) -> Logit:
 
 
 def _factors_help(data: Observations, coding: Coding, settings: Settings, rank: int) -> bool:
-    """Whether validation people clearly gain by them.
-
-    Embeddings give a factor so many weights that a few people's shared quirks can pass for one.
-    Without that gain the model keeps the logit's mean reward, so that it cannot do much worse.
-    """
+    """Whether validation people clearly gain by them, over the logit."""
     fitting, validation = set_aside(data, settings.seed)
     test_set = validation_set(validation, settings.seed, 8, 10_000)
     if test_set is None or not len(fitting):
         return False
-    models = [_logit(fitting, settings), _fitted(Probit, fitting, coding, settings, rank)]
+    fit = fit_panel(*_problem(fitting, coding, settings), rank, settings.seed, validated=True)
+    models = [_logit(fitting, settings), _model(Probit, fit, fitting, coding, settings)]
     models[0].items = models[1].items
     return clearly_best(test_set, models) == 1
 

@@ -29,7 +29,7 @@ _CONTROLLED_RANK = 40
 _PAIRWISE_PARAMETERS = 8
 # Past this many distinct tuples, a stream takes over from their counts. Set by trial.
 _MOST_DISTINCT = 30_000
-# The ridge on the factor, in multiples of the noise's edge. Triples get the edge itself. Pairs
+# The ridge on the factor, in multiples of the noise's threshold. Triples get just that. Pairs
 # would bend Σ to mend any misfit of the means, and 8 is where, by trial, they stop doing so.
 # docs/methods/tuple-probits.md has what other multiples give.
 _SHRINKAGE = {2: 8.0, 3: 1.0}
