@@ -76,7 +76,8 @@ def test_weights_belong_to_people(study):
     anonymous = study.assign(task=np.arange(360) // 3, w=study.task).drop(columns="id")
     assert load(anonymous).person is None
     assert load(anonymous, weight="w").survey_weight[:2] == pytest.approx([1 / 3.5, 2 / 3.5])
-    assert "not above 0" in refused(study.assign(weights=0))
+    assert "only rows with a weight of 0" in refused(study.assign(weights=0))
+    assert '"-1" is below 0' in refused(study.assign(weights=study.id - 2))
 
 
 @pytest.mark.parametrize(

@@ -158,7 +158,7 @@ def described(reading: Reading, data: Observations, what: str) -> Observations:
         "best-worst": counted(len(data), "task"),
     }[data.kind]
     who = "with no user ids"
-    if data.person is not None:
+    if not data.is_anonymous:
         who = f"by {counted(data.person_count, 'user')}"
     if data.prompt is not None:
         who += f", on {counted(data.prompt.max() + 1, 'prompt')}"
@@ -188,7 +188,7 @@ def _ties(source: str, data: Observations) -> list[str]:
     tied[data.offsets[1:-1] - 1] = False
     if not tied.any():
         return ["There are no ties."]
-    noun = "user" if data.kind == "ratings" and data.person is not None else "ranking"
+    noun = "user" if data.kind == "ratings" and not data.is_anonymous else "ranking"
     with_ties = np.logical_or.reduceat(tied, data.offsets[:-1]).sum()
     alike = (data.level[data.offsets[:-1]] == data.level[data.offsets[1:] - 1]).sum()
     if alike == len(data):

@@ -12,10 +12,10 @@ from prefbench.data.readers import cells, headers, orders
 from prefbench.data.readers.formats.streams import suffix_of
 from prefbench.data.readers.layouts import LAYOUTS, SPECIAL_OPTIONS, choices, unknown
 from prefbench.data.readers.options import DEFAULTS, FLAGS, ROLES, ReadOptions
-from prefbench.data.readers.reading import Doubt, Reading
+from prefbench.data.readers.reading import Absent, Doubt, Reading
 from prefbench.data.readers.table import Table
 from prefbench.data.readers.tables import frame_table, load_table, table_from, without_survey_rows
-from prefbench.data.readers.text import listed
+from prefbench.data.readers.text import left_out, listed
 from prefbench.errors import InputError, option
 
 Source: TypeAlias = str | Path | pd.DataFrame
@@ -48,9 +48,11 @@ def read_context(
     The result has item codes of its own.
     """
     table = table_from(source, options)
-    if not len(table):
-        return Observations.from_orders(_NO_ITEMS, np.zeros((0, 2), int), kind="pairs")
-    return _read(table, options, items)
+    return _read(table, options, items) if len(table) else _no_answers()
+
+
+def _no_answers() -> Observations:
+    return Observations.from_orders(_NO_ITEMS, np.zeros((0, 2), int), kind="pairs")
 
 
 def read_tasks(
@@ -97,7 +99,7 @@ def _read(table: Table, options: ReadOptions, known: Items | None = None) -> Obs
 
 
 def _start(table: Table, options: ReadOptions, known: Items | None) -> Reading:
-    table = without_survey_rows(table)
+    table = replace(without_survey_rows(table), taken=None)
     ignored = {headers.column_named(table, name) for name in options.ignore}
     table = table.with_columns([c for c in range(len(table.header)) if c not in ignored])
     if not len(table):
@@ -106,6 +108,23 @@ def _start(table: Table, options: ReadOptions, known: Items | None) -> Reading:
 
 
 def _attempt(start: Reading) -> Observations:
+    try:
+        return _in_first_layout(start)
+    except Absent as absent:
+        keep = ~start.table.row_numbers.isin(absent.row_numbers)
+        reason = absent.reason
+    if keep.any():
+        notes = [*start.table.notes, *left_out((~keep).sum(), "row", reason)]
+        return _attempt(replace(start, table=replace(start.table.take(keep), notes=notes)))
+    if start.known is not None:
+        return _no_answers()
+    raise InputError(
+        f"{start.source} has only rows {reason}, so no answer counts. Correct that column, or "
+        f"leave it out with {option('--ignore-column')}."
+    )
+
+
+def _in_first_layout(start: Reading) -> Observations:
     options = start.options
     given = [x for x in SPECIAL_OPTIONS if getattr(options, x) not in (None, (), ("none",))]
     given = given if start.known is None else []

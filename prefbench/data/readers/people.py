@@ -13,7 +13,7 @@ from prefbench.data.readers.headers import (
     words_of,
 )
 from prefbench.data.readers.labels import look_alikes
-from prefbench.data.readers.reading import Reading
+from prefbench.data.readers.reading import Absent, Reading
 from prefbench.data.readers.text import listed
 from prefbench.errors import option
 
@@ -67,30 +67,39 @@ def described_people(
 ) -> tuple[np.ndarray | None, People | None]:
     """Each row's person, and the people. Only the rows in the mask `rows` count.
 
-    With no `task`, each row is one. Anonymous tasks with covariates or weights get a person each.
+    With no `task`, each row is one. With no `person`, `labels` are the tasks', and each task gets
+    an unnamed person if it has covariates or a weight to carry.
     """
     table, weighted = reading.table, _weight_column(reading, task, rows)
     if weighted is None and not reading.options.covariates:
         return person, None if person is None else People(labels)
+    named = person is not None
     if person is None:
         person = np.arange(len(rows)) if task is None else task
-        labels = list(range(1, int(person.max(initial=-1)) + 2))
-    covariates, weight = {}, None
+        labels = labels or table.row_numbers.tolist()
+    weight = None if weighted is None else _weights(reading, weighted, person, rows)
+    covariates = {}
     for column in (column_named(table, name) for name in reading.options.covariates):
         reading.used[column] = ""
         values = cells.measures(table, column)
         covariates[str(table.header[column])] = _per_person(reading, column, values, person, rows)
     if covariates:
         reading.notes.append(f"Covariates: {listed(list(covariates), 40)}.")
-    if weighted is not None:
-        reading.used[weighted] = "weight"
-        values = cells.numbers(table, weighted)
-        if (wrong := rows & (values <= 0)).any():
-            message = "is not above 0. Correct it, or delete this user's rows."
-            row = wrong.argmax()
-            raise table.error(row, f"the weight {table.cell(row, weighted)} {message}")
-        weight = _per_person(reading, weighted, values, person, rows)
-    return person, People(labels, covariates, weight)
+    return person, People(labels, covariates, weight, named)
+
+
+def _weights(reading: Reading, column: int, person: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    table = reading.table
+    reading.used[column] = "weight"
+    values = cells.numbers(table, column)
+    if (negative := rows & (values < 0)).any():
+        row = negative.argmax()
+        message = "is below 0. Correct it, or write 0 to leave this user out."
+        raise table.error(row, f"the weight {table.cell(row, column)} {message}")
+    weight = _per_person(reading, column, values, person, rows)
+    if (zero := values == 0).any():
+        raise Absent(table, zero | np.isin(person, person[zero & rows]), "weight")
+    return weight
 
 
 def _weight_column(reading: Reading, task: np.ndarray | None, rows: np.ndarray) -> int | None:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
+
 from prefbench.data.observations import Items
 from prefbench.data.readers.headers import find_roles
 from prefbench.data.readers.options import ReadOptions
@@ -17,6 +19,14 @@ class Doubt(InputError):
     def __init__(self, message: str, **likely: Any) -> None:
         super().__init__(message)
         self.likely = likely
+
+
+class Absent(Exception):
+    """Rows that count for nothing. The table is read again without them, so they leave no trace."""
+
+    def __init__(self, table: Table, rows: np.ndarray, what: str) -> None:
+        self.row_numbers = table.row_numbers[rows]
+        self.reason = f"with a {what} of 0"
 
 
 @dataclass

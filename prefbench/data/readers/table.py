@@ -32,6 +32,8 @@ class Table:
     notes: list[str] = field(default_factory=list)
     # The wording of the question behind each header, where a survey tool gives it.
     questions: dict[str, str] = field(default_factory=dict)
+    # Where these rows stood before any were taken out, repeated or moved.
+    taken: pd.Index | None = None
 
     _remembered: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
@@ -41,6 +43,11 @@ class Table:
     @cached_property
     def places(self) -> pd.Index:
         return self.origins() if callable(self.origins) else self.origins
+
+    @property
+    def row_numbers(self) -> pd.Index:
+        """Each row's number in the whole table, from 1. Unlike `places`, no two rows share one."""
+        return pd.RangeIndex(1, len(self) + 1) if self.taken is None else self.taken
 
     def remember(self, key: Hashable, work: Callable[[], Found]) -> Found:
         """Each layout looks at the same columns, so what is costly is worked out only once."""
@@ -64,7 +71,8 @@ class Table:
 
     def take(self, rows: np.ndarray | slice) -> Self:
         columns = [column.iloc[rows] for column in self.columns]
-        return replace(self, columns=columns, origins=lambda: self.places[rows])
+        taken = self.row_numbers[rows]
+        return replace(self, columns=columns, origins=lambda: self.places[rows], taken=taken)
 
     def stacked(self, columns: Sequence[int | None], filler: str | None = None) -> pd.Series:
         """These columns, one below another. None stands for a column full of `filler`."""
@@ -87,7 +95,8 @@ class Table:
         starts = range(0, len(self), len(self) // _SAMPLE_RUNS)
         runs = [self.take(slice(start, start + _SAMPLE_ROWS // _SAMPLE_RUNS)) for start in starts]
         columns = [pd.concat(parts) for parts in zip(*(run.columns for run in runs), strict=True)]
-        return replace(self, columns=columns, origins=pd.RangeIndex(sum(map(len, runs))))
+        origins = pd.RangeIndex(sum(map(len, runs)))
+        return replace(self, columns=columns, origins=origins, taken=None)
 
 
 def table_of_rows(

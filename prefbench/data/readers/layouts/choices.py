@@ -169,8 +169,10 @@ def _signed_picks(reading: Reading) -> np.ndarray:
 def read_shown(reading: Reading) -> tuple[Observations, np.ndarray]:
     """Shown sets with no answer, and the store's row for each of the table's, or -1."""
     has_tasks(reading)
-    for role in filter(reading.has, ("chosen", "best", "worst")):
+    for role in filter(reading.has, ("chosen", "best", "worst", "weight")):
         reading.take(role)
+    # Every set gets an answer, whatever its weight.
+    reading.roles.pop("weight", None)
     long.find_item(reading)
     nothing = np.zeros(len(reading.table), bool)
     unplaced = not any(map(reading.has, ("user", "task", "item")))

@@ -55,7 +55,7 @@ def coded(
         for role in filter(reading.has, ("user", "task")):
             needed = needed | (cells.labels(table, reading.roles[role])[0][0] != cells.BLANK)
     person, names = owners(reading, "user", needed)
-    task, _ = owners(reading, "task", needed)
+    task, task_names = owners(reading, "task", needed)
     if person is not None and task is not None:
         group = joint(person, task)
     elif (owner := person if task is None else task) is not None:
@@ -70,7 +70,7 @@ def coded(
         item, labels = _positions(reading, group, needed)
     elif shown:
         item, labels = _better_names(reading, item, labels, needed)
-    person, people = described_people(reading, person, names, group, needed)
+    person, people = described_people(reading, person, names or task_names, group, needed)
     _refuse_counts(reading, group, needed)
     refuse_unread_users(reading, group)
     return Answers(group, item, value, person), labels, people

@@ -12,7 +12,7 @@ from prefbench.data.readers.headers import find_column, key_of
 from prefbench.data.readers.layouts.outcomes import side_of
 from prefbench.data.readers.options import ReadOptions
 from prefbench.data.readers.people import described_people, owners, refuse_unread_users
-from prefbench.data.readers.reading import Reading
+from prefbench.data.readers.reading import Absent, Reading
 from prefbench.data.readers.text import counted, quoted, require_items
 from prefbench.data.readers.vocabulary import is_tie, word
 from prefbench.errors import as_flag, option
@@ -134,9 +134,8 @@ def store_pairs(
     person, names = owners(reading, "user", keep)
     if weight is None and reading.has("count") and reading.roles["count"] not in reading.used:
         weight = counts(reading, reading.take("count"), keep)
-        reading.leave_out((keep & (weight == 0)).sum(), "row", "with a count of 0")
-    if weight is not None:
-        keep &= weight > 0
+        if (zero := keep & (weight == 0)).any():
+            raise Absent(reading.table, zero, "count")
     keep &= _valid(reading, keep)
     own = keep & (first == second)
     reason = (

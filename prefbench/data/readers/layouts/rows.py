@@ -44,7 +44,8 @@ def row_people(reading: Reading, answered: np.ndarray) -> tuple[np.ndarray, Peop
         )
     if user is None:
         reading.notes.append("No column names the users, so each row is one.")
-        person, numbers = np.arange(len(table)), range(1, len(table) + 1)
+        person = np.arange(len(table))
+        numbers = table.row_numbers.tolist()
         names = list(numbers if table.typed else map(str, numbers))
         return person, described_people(reading, person, names, None, answered)[1]
     reading.used[user] = "user"

@@ -8,7 +8,7 @@ from prefbench.data.readers.headers import words_of
 from prefbench.data.readers.layouts import pairs, rewards
 from prefbench.data.readers.layouts.outcomes import outcomes
 from prefbench.data.readers.layouts.side_columns import TEXT_WORDS, WINS
-from prefbench.data.readers.reading import Reading
+from prefbench.data.readers.reading import Absent, Reading
 from prefbench.data.readers.rewards import text_columns
 
 _SIDES = ("first", "second")
@@ -78,5 +78,7 @@ def _wins(reading: Reading) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         # Beside one-hot columns it is how often the row was seen; beside wins it is their total.
         total = first + second + sum(tied)
         times = pairs.counts(reading, reading.take("count"), total > 0) if total.max() <= 1 else 1
+        if (zero := (total > 0) & (times == 0)).any():
+            raise Absent(table, zero, "count")
         first, second, tied = first * times, second * times, [x * times for x in tied]
     return pairs.from_wins(reading, first, second, sum(tied))

@@ -13,6 +13,7 @@ from prefbench.data.readers.layouts import choices
 from prefbench.data.readers.layouts.blocks import Blocks, find_blocks, item_block, picks
 from prefbench.data.readers.layouts.side_columns import ITEM_WORDS, TEXT_WORDS
 from prefbench.data.readers.reading import Reading
+from prefbench.data.readers.table import Table
 from prefbench.data.readers.text import listed, quoted
 from prefbench.data.readers.vocabulary import is_tie
 
@@ -46,12 +47,25 @@ def read_wide_choices(reading: Reading) -> Observations:
     roles = _pick_roles(reading)
     blocks = find_blocks(reading, roles)
     choices.has_tasks(reading)
+    table, task = reading.table, reading.roles.get("task")
     _lengthen(
         reading, blocks, {role: picks(reading, reading.roles[role], blocks) for role in roles}
     )
     reading.notes.append(f"Each row is a task, with columns for {listed(blocks.alternatives)}.")
     choices.has_tasks(reading)
-    return (choices.read_choices if roles == ["chosen"] else choices.read_best_worst)(reading)
+    data = (choices.read_choices if roles == ["chosen"] else choices.read_best_worst)(reading)
+    if data.people is None or data.people.named:
+        return data
+    labels = _task_labels(table, task, list(map(int, data.people.labels)))
+    return replace(data, people=replace(data.people, labels=labels))
+
+
+def _task_labels(table: Table, column: int | None, rows: list[int]) -> list:
+    """What the wide table calls these rows: by its column of tasks, or else by their numbers."""
+    if column is None:
+        return table.row_numbers[rows].tolist()
+    [codes], labels = cells.labels(table, column)
+    return ["" if code == cells.BLANK else labels[code] for code in codes[rows].tolist()]
 
 
 def _lengthen(reading: Reading, blocks: Blocks, picked: dict[str, np.ndarray]) -> None:
