@@ -25,7 +25,7 @@ def count_pairs(data: Observations) -> np.ndarray:
     require_dense(size)
     wins = np.zeros((size, size))
     # Listing a pair costs about as much as scanning 50 cells of a table.
-    can_scan = data.kind != "choices" and weights_of(data) is None
+    can_scan = data.kind != "choices" and uncapped_weights(data) is None
     is_long = (data.sizes > size / 25 + 4) & can_scan
     with progress.task("Breaking into pairs", len(data.item)) as advance:
         for add, chosen in ((_add_by_listing, ~is_long), (_add_by_scanning, is_long)):
@@ -35,19 +35,17 @@ def count_pairs(data: Observations) -> np.ndarray:
     return wins
 
 
-def weights_of(data: Observations) -> np.ndarray | None:
-    """Each observation's count times its person's survey weight; None means 1."""
-    weight = None if data.weight is None else data.weight.astype(float)
-    if data.people is None or data.people.weight is None:
-        return weight
-    # Scaled over people, so that any part of the data keeps the same weights.
-    survey = (data.people.weight / data.people.weight.mean())[data.person]
-    return survey if weight is None else weight * survey
+def uncapped_weights(data: Observations) -> np.ndarray | None:
+    """Each observation's weight as in a fit, though nobody is weighted down. None means 1."""
+    if data.survey_weight is None:
+        return data.weight
+    # Undoing the cap leaves rounding errors, which would turn a draw into a majority.
+    return data.person_weights("fit", capped=False).round(12)[data.respondent] * data.repeats
 
 
 def comparisons_of(data: Observations) -> np.ndarray:
     """How many comparisons each observation gives, weighted."""
-    sizes, weight = data.sizes, weights_of(data)
+    sizes, weight = data.sizes, uncapped_weights(data)
     count = (sizes - 1.0) * (1 if data.kind == "choices" else sizes / 2)
     return count if weight is None else count * weight
 
@@ -78,7 +76,7 @@ def _listed(
 
 
 def _add_by_listing(wins: np.ndarray, data: Observations) -> Iterator[int]:
-    weight = weights_of(data)
+    weight = uncapped_weights(data)
     weight = None if weight is None else np.repeat(weight, data.sizes)
     for upper, lower, tied in pairs_in(data):
         better, worse = data.item[upper].astype(np.intp), data.item[lower].astype(np.intp)

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import linalg, sparse, special
 
-from prefbench.aggregation.breaking import weights_of
+from prefbench.aggregation.breaking import uncapped_weights
 from prefbench.aggregation.comparing import linked_groups
 from prefbench.aggregation.counts import light_repair
 from prefbench.aggregation.residuals import surplus_wins
@@ -37,14 +37,16 @@ def score_intervals(
     members, compared = linked.sum(axis=1), wins + wins.T
     margin, pseudo = scores[:, None] - scores, light_repair(size) * repaired
     inverse = _inverse_information(compared + 2 * pseudo * linked, margin, linked)
-    meat, freedom, units = _jackknife(data, unit, scores, met := compared.sum(axis=1))
+    weight = uncapped_weights(data)
+    weight = np.ones(len(data)) if weight is None else weight.astype(float)
+    meat, freedom, units = _jackknife(data, weight, unit, scores, met := compared.sum(axis=1))
     # The comparisons of one person, however many, say nothing of how far others would differ.
     known = (members > 1) & ((units > 1) | (met <= 1))
 
     normal = -special.ndtri(_TAIL)
     scaled = inverse * (-special.stdtrit(freedom, _TAIL) / normal)[:, None]
     # Few or unanimous answers show no scatter, so independent answers set a floor.
-    covariances = (scaled @ meat @ scaled.T, inverse * _untied_share(data))
+    covariances = (scaled @ meat @ scaled.T, inverse * _untied_share(data, weight))
     half = normal * np.sqrt(np.maximum(*map(np.diagonal, covariances)).clip(min=0))
     ends = np.stack([scores - half, scores + half], axis=1)
     ends[~known] = np.nan
@@ -69,32 +71,34 @@ def _inverse_information(
     return linalg.inv(information + scale * means, overwrite_a=True) - means / scale
 
 
-def _untied_share(data: Observations) -> float:
+def _untied_share(data: Observations, weight: np.ndarray) -> float:
     """A tie scatters less than a toss. Two more untied answers keep the share above 0."""
     if data.kind != "pairs":
         return 1.0
-    weight = np.ones(len(data)) if data.weight is None else data.weight.astype(float)
-    return 1 - weight[data.level[::2] == data.level[1::2]].sum() / (weight.sum() + 2)
+    return 1 - weight[data.is_tie].sum() / (weight.sum() + 2)
 
 
 def _jackknife(
-    data: Observations, unit: np.ndarray | None, scores: np.ndarray, met: np.ndarray
+    data: Observations,
+    weight: np.ndarray,
+    unit: np.ndarray | None,
+    scores: np.ndarray,
+    met: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The summed outer products of units' surplus wins; items' degrees of freedom and units."""
-    size = len(scores)
-    meat, (fourth, units) = np.zeros((size, size)), np.zeros((2, size))
-    for part, codes in _whole_units(data, unit):
+    size, survey = len(scores), data.survey_weight
+    meat = np.zeros((size, size))
+    fourth, units, weight_sum, square_sum = np.zeros((4, size))
+    for observations, codes in _whole_units(data, unit):
+        part = data.take(observations)
         surplus, opponents = surplus_wins(part, scores)
-        weight = weights_of(part)
-        copies = np.ones(codes[-1] + 1)
-        if unit is None and weight is not None and part.weight is not None:
+        each, copies = weight[observations], np.ones(codes[-1] + 1)
+        if unit is None:
             # A count then stands for that many answers, each a unit.
-            copies = part.weight.astype(float)
-            weight = weight / np.where(copies > 0, copies, 1)
+            copies = part.counts.astype(float)
+            each = each / copies.clip(min=1)
         # One complex entry sums both of a unit's totals for an item.
-        values = surplus + 1j * opponents
-        if weight is not None:
-            values *= np.repeat(weight, part.sizes)
+        values = (surplus + 1j * opponents) * np.repeat(each, part.sizes)
         place = np.repeat(codes, part.sizes), part.item
         totals = sparse.csr_array((values, place), shape=(len(copies), size))
         item, times = totals.indices, np.repeat(copies, np.diff(totals.indptr))
@@ -103,16 +107,26 @@ def _jackknife(
         moved = totals.data.real / np.where(left > 1e-9, left, np.inf)
         meat += _gram(sparse.csr_array((moved * np.sqrt(times), item, totals.indptr), totals.shape))
         fourth += np.bincount(item, times * np.square(np.square(moved)), size)
-        units += np.bincount(item, times * (totals.data.imag > 0), size)
+        present = times * (totals.data.imag > 0)
+        units += np.bincount(item, present, size)
+        if survey is not None:
+            # A prompt has the survey weight of the weightiest person who answered it.
+            own = np.zeros(len(copies))
+            np.maximum.at(own, codes, survey[observations])
+            own = np.repeat(own, np.diff(totals.indptr))
+            weight_sum += np.bincount(item, present * own, size)
+            square_sum += np.bincount(item, present * np.square(own), size)
     # Satterthwaite's degrees of freedom: few, where few units hold most of the variance.
     freedom = 3 * np.square(meat.diagonal()) / fourth.clip(min=1e-300)
-    return meat, np.minimum(freedom, units - 1).clip(min=1), units
+    # Kish's effective number of units, to which one of tiny weight adds nearly nothing.
+    effective = units if survey is None else np.square(weight_sum) / square_sum.clip(min=1e-300)
+    return meat, np.minimum(freedom, effective - 1).clip(min=1), units
 
 
 def _whole_units(
     data: Observations, unit: np.ndarray | None
-) -> Iterator[tuple[Observations, np.ndarray]]:
-    """Parts of the data that split no unit, each with its units coded 0, 1, 2, ... in order."""
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Runs of observations that split no unit, each with its units coded 0, 1, 2, ... in order."""
     unit = np.arange(len(data)) if unit is None else unit
     # Sorting words that hold a unit and a position is several times faster than an indirect sort.
     words = np.sort(unit.astype(np.int64) << 32 | np.arange(len(unit)))
@@ -120,7 +134,7 @@ def _whole_units(
     ends = data.sizes[order].cumsum()
     inside = np.searchsorted(ends, np.arange(_CHUNK_ROWS, ends[-1], _CHUNK_ROWS))
     for first, last in pairwise(np.unique([0, *np.searchsorted(unit, unit[inside]), len(unit)])):
-        yield data.take(order[first:last]), unit[first:last] - unit[first]
+        yield order[first:last], unit[first:last] - unit[first]
 
 
 def _gram(rows: sparse.csr_array) -> np.ndarray:

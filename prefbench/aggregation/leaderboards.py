@@ -170,8 +170,8 @@ def _boards(data: Observations, methods: list[str]) -> tuple[np.ndarray, dict[st
 
 def _units(data: Observations, resample: Resample | None) -> tuple[Resample, np.ndarray | None]:
     known: dict[Resample, np.ndarray | None] = {}
-    if data.person is not None and np.ptp(data.person):
-        known["people"] = data.person
+    if not data.is_anonymous and np.ptp(data.respondent):
+        known["people"] = data.respondent
     if data.prompt is not None and np.ptp(data.prompt):
         known["prompts"] = data.prompt
     known["answers"] = None
@@ -207,9 +207,9 @@ def _caveats(data: Observations, wins: np.ndarray, results: dict[str, Aggregate]
 
 def _heavy_person(data: Observations, results: dict[str, Aggregate]) -> list[str]:
     """A note if one person holds much of the data, with what changes without them."""
-    if data.person is None:
+    if data.is_anonymous:
         return []
-    held = np.bincount(data.person, comparisons_of(data))
+    held = np.bincount(data.respondent, comparisons_of(data))
     person, people = int(held.argmax()), np.count_nonzero(held)
     if people == 1:
         return ["Every comparison is one person's, so this is their order alone."]
@@ -217,7 +217,7 @@ def _heavy_person(data: Observations, results: dict[str, Aggregate]) -> list[str
         return []
     method = "btl" if "btl" in results else next(iter(results))
     labels = data.items.labels
-    rest = aggregate_counts(count_pairs(data.select(data.person != person)), [method])[method]
+    rest = aggregate_counts(count_pairs(data.select(data.respondent != person)), [method])[method]
     who = "" if data.people is None else f" ({data.people.labels[person]})"
     moved = np.abs(ranks(rest) - ranks(results[method])).max()
     change = f"ranks move by up to {moved:,} and {labels[rest.order[0]]} is first"

@@ -38,9 +38,9 @@ def _by_listing(data: Observations, scores: np.ndarray) -> tuple[np.ndarray, np.
 
 def _by_interpolating(data: Observations, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Wins follow from mid-ranks, and expected wins from a histogram of the opponents' scores."""
-    owner, size = data.owners(), len(data.item)
-    starts_run = np.append(True, (data.level[1:] != data.level[:-1]) | (owner[1:] != owner[:-1]))
-    bounds, run = np.append(np.flatnonzero(starts_run), size), starts_run.cumsum() - 1
+    owner = data.owners()
+    bounds = data.tiers
+    run = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
     # Both sides count each row as tied with itself.
     wins = data.offsets[owner + 1] - (bounds[run] + bounds[run + 1]) / 2
 

@@ -140,3 +140,31 @@ def test_the_command_gives_elo_intervals_and_a_plot(cli, cli_json, tmp_path):
     row, _ = csv.DictReader(io.StringIO(cli("aggregate", path, "--elo", "--format", "csv").stdout))
     assert [float(row["score_low"]), float(row["score_high"])] == found["intervals"]["a"]
     assert "btl" in cli("aggregate", path, "--elo", "--method", "borda", exit_code=2).stderr
+
+
+def btl_table(frame, **options):
+    table = prefbench.aggregate(frame, **options).to_frame().sort_index()
+    return table[["comparisons", "score", "score_low", "score_high"]].to_numpy()
+
+
+@pytest.mark.parametrize("who", [{}, {"user": [1, 2, 3, 1, 4, 2]}, {"prompt": list("pqrstp")}])
+def test_counts_copies_and_weights_of_1_give_one_leaderboard(who):
+    counted = pd.DataFrame({"winner": list("abbcac"), "loser": list("bacbca"), **who})
+    counted = counted.assign(count=[900, 100, 50, 50, 5, 5], tie=[0, 0, 0, 1, 0, 0])
+    copies = counted.loc[counted.index.repeat(counted["count"])].drop(columns="count")
+    expected = btl_table(copies)
+    np.testing.assert_allclose(btl_table(counted), expected)
+    for frame in (counted, copies):
+        np.testing.assert_allclose(btl_table(frame.assign(w=1.0), weight="w"), expected)
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_tiny_weight_is_nearly_absence_from_a_leaderboard(named):
+    random = np.random.default_rng(0)
+    sides = random.random((600, 4)).argsort()
+    votes = pd.DataFrame({"winner": sides[:, 0], "loser": sides[:, 1], "user": np.arange(600) // 6})
+    votes["w"] = np.where(votes.user < 5, 1 + votes.user, 1e-7)
+    votes["tie"] = (votes.user >= 50) * 1
+    votes = votes if named else votes.drop(columns="user")
+    found, expected = btl_table(votes, weight="w"), btl_table(votes[:30], weight="w")
+    np.testing.assert_allclose(found, expected, atol=1e-3)
