@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -22,8 +22,7 @@ _MOST_RUNS = 20
 _TRIPLES_PER_FORECAST = 6000
 
 
-@dataclass(frozen=True)
-class Forecast:
+class Forecast(TypedDict):
     """The estimator's errors with this many answers to each triple: medians over simulations."""
 
     answers_per_triple: int
@@ -36,43 +35,50 @@ class Forecast:
     refused: float
 
 
-@dataclass(frozen=True)
-class Survey:
-    items: list[str]
-    triples: np.ndarray
+class SurveyPlan(TypedDict):
+    items: list[Any]
+    triples: list[list[Any]]
+    # The sheet, if one was written.
+    path: str | None
     wanted_error: float
-    # None, and no forecasts, where there are more items than the estimator takes.
-    needed: Forecast | None
+    # None, with no forecasts, where there are more items than the estimator takes.
+    answers_per_triple: int | None
     forecasts: list[Forecast]
 
 
-def plan_survey(items: Sequence[str], wanted_error: float, seed: int = 0) -> Survey:
+def plan_survey(items: Sequence[Any], wanted_error: float, seed: int = 0) -> SurveyPlan:
     n = len(items)
     if n < 3:
         raise InputError(
             f"A triple takes three items, and the list has {n}. Write one on each line."
         )
     limits.require_within(n, MOST_ITEMS, "Items to survey", "Triples grow as n²; choose fewer.")
-    triples = triples_to_ask(items)
+    plan = SurveyPlan(
+        items=list(items),
+        triples=[[items[code] for code in triple] for triple in triples_to_ask(items).tolist()],
+        path=None,
+        wanted_error=wanted_error,
+        answers_per_triple=None,
+        forecasts=[],
+    )
     if n > moments.MOST_ITEMS:
-        return Survey(list(items), triples, wanted_error, None, [])
+        return plan
     with progress.task("Simulating surveys"):
         # Error falls as one over the root of the answers. The guess is then checked, and raised.
-        pilot = forecast(n, _PILOT_ANSWERS, seed)
-        needed = forecast(n, _scaled(pilot, wanted_error), seed)
-        while needed.error > wanted_error or needed.refused > 0.05:
-            more = max(_scaled(needed, wanted_error), _rounded_up(1.1 * needed.answers_per_triple))
-            needed = forecast(n, more, seed)
-        answers = needed.answers_per_triple
+        answers = _scaled(forecast(n, _PILOT_ANSWERS, seed), wanted_error)
+        needed = forecast(n, answers, seed)
+        while needed["error"] > wanted_error or needed["refused"] > 0.05:
+            answers = max(_scaled(needed, wanted_error), _rounded_up(1.1 * answers))
+            needed = forecast(n, answers, seed)
         fewer = [forecast(n, answers // 4, seed)] if answers >= 4 * FEWEST_ANSWERS else []
         forecasts = [*fewer, needed, forecast(n, 4 * answers, seed)]
-    usable = [found for found in forecasts if math.isfinite(found.error)]
-    return Survey(list(items), triples, wanted_error, needed, usable)
+    usable = [found for found in forecasts if math.isfinite(found["error"])]
+    return plan | {"answers_per_triple": answers, "forecasts": usable}
 
 
 def _scaled(found: Forecast, wanted_error: float) -> int:
-    factor = (found.error / wanted_error) ** 2 if math.isfinite(found.error) else 2
-    return _rounded_up(max(found.answers_per_triple * factor, 2 * FEWEST_ANSWERS))
+    factor = (found["error"] / wanted_error) ** 2 if math.isfinite(found["error"]) else 2
+    return _rounded_up(max(found["answers_per_triple"] * factor, 2 * FEWEST_ANSWERS))
 
 
 def _rounded_up(amount: float) -> int:
@@ -112,25 +118,31 @@ def forecast(n: int, answers: int, seed: int) -> Forecast:
             errors(truth, *moments.estimate(n, triples, counts)) if usable else [np.inf] * 3
         )
     error, largest, mean_error = np.median(found, axis=0).tolist()
-    refused = float(np.isinf(found).mean())
-    return Forecast(answers, answers * len(triples), error, largest, mean_error, refused)
+    return Forecast(
+        answers_per_triple=answers,
+        answers=answers * len(triples),
+        error=error,
+        largest_error=largest,
+        mean_error=mean_error,
+        refused=float(np.isinf(found).mean()),
+    )
 
 
 def assignments(
-    design: Survey, answers: int, per_person: int | None, seed: int = 0
-) -> Iterator[tuple[int, int, list[str]]]:
+    plan: SurveyPlan, answers: int, per_person: int | None, seed: int = 0
+) -> Iterator[tuple[int, int, list[Any]]]:
     """Person, task and its three items, until each triple is asked `answers` times.
 
     A task's number is its triple's. Nobody meets a triple twice, and tasks and items come in
     random order, so that a liking for whatever is shown first favours no item.
     """
-    count, rng, person = len(design.triples), generator(seed, "sheet"), 0
+    count, rng, person = len(plan["triples"]), generator(seed, "sheet"), 0
     limits.require_within(
         3 * count * answers, MOST_SHEET_ROWS, "Rows of the sheet", "Lower --answers, and copy it."
     )
     for _ in range(answers):
-        shown = rng.permuted(design.triples, axis=1).tolist()
+        shown = rng.permuted(np.tile(np.arange(3), (count, 1)), axis=1).tolist()
         for tasks in np.array_split(rng.permutation(count), -(-count // (per_person or count))):
             person += 1
             for task in tasks.tolist():
-                yield person, task + 1, [design.items[code] for code in shown[task]]
+                yield person, task + 1, [plan["triples"][task][place] for place in shown[task]]

@@ -1,6 +1,7 @@
 """`prefbench.aggregate`."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack, cast, overload
 
@@ -20,8 +21,18 @@ from prefbench.aggregation.methods import btl, method_named
 from prefbench.api.benchmark import DataChoice, DataOptions, load
 from prefbench.data.observations import Observations
 from prefbench.errors import InputError
+from prefbench.render.aggregate import leaderboard_sheet, side_by_side_sheets
+from prefbench.render.result import Result
 
 Counts = np.ndarray | list[Any] | tuple[Any, ...]
+
+
+class OneOrder(Result, Leaderboard):
+    """A leaderboard that also reads as the command's JSON."""
+
+
+class SeveralOrders(Result, SideBySide):
+    """Methods side by side, which also read as the command's JSON."""
 
 
 @overload
@@ -37,11 +48,11 @@ def aggregate(
     out: str | Path | None = None,
     top: int | None = None,
     **options: Unpack[DataOptions],
-) -> Leaderboard: ...
+) -> OneOrder: ...
 @overload
 def aggregate(
     data: DataChoice, method: list[str] | None, **options: Unpack[DataOptions]
-) -> SideBySide: ...
+) -> SeveralOrders: ...
 def aggregate(
     data: "DataChoice | Counts",
     method: str | Sequence[str] | None = "btl",
@@ -52,7 +63,7 @@ def aggregate(
     out: str | Path | None = None,
     top: int | None = None,
     **options: Unpack[DataOptions],
-) -> Aggregate | SideBySide:
+) -> Aggregate | OneOrder | SeveralOrders:
     """Combine everyone's preferences into one order of the items.
 
     `data` is anything that `load` takes, and other keywords say how to read it. It may also be
@@ -76,8 +87,12 @@ def aggregate(
         disk.require_replaceable(Path(out), disk.FIGURE)
 
     observations = load(cast(DataChoice, data), **options)
+    name = Path(data).name if isinstance(data, str | Path) else "your data"
     if not isinstance(method, str):
-        return side_by_side(observations, methods)
+        found = side_by_side(observations, methods)
+        view = partial(side_by_side_sheets, name=name, top=top, merge=True)
+        csv_view = partial(view, merge=False)
+        return SeveralOrders(found.as_json(), view, csv_view=csv_view, **vars(found))
     board = leaderboard(observations, method, intervals=intervals, resample=resample)
     board = on_elo_scale(board) if elo else board
     if out:
@@ -85,7 +100,7 @@ def aggregate(
         from prefbench.render.leaderboard_figure import leaderboard_figure
 
         save_figure(leaderboard_figure(board, top), Path(out))
-    return board
+    return OneOrder(board.as_json(), partial(leaderboard_sheet, name=name, top=top), **vars(board))
 
 
 def _are_counts(data: Any) -> bool:

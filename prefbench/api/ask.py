@@ -4,9 +4,12 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from prefbench.api.predict import answers_in
+from prefbench.api.predict import answers_in, labels_in
 from prefbench.data.readers.options import ReadKeywords, ReadOptions
 from prefbench.errors import InputError
+from prefbench.render.questions import question_sheet, recommendation_sheet
+from prefbench.render.result import as_result
+from prefbench.render.sheet import sentence
 
 if TYPE_CHECKING:
     from prefbench.analysis.person import Answer, Person
@@ -44,8 +47,8 @@ def ask(
     `given` and `asked` are as for `predict`. None means all items, and text lists them: "a, b, c".
     """
     person = _person(model, given, asked, reading)
-    question = person.next_question(size, _listed(among), _listed(about))
-    return {"question": question, "caveats": _caveats(person)}
+    question = person.next_question(size, labels_in(among), labels_in(about))
+    return as_result(Question(question=question, caveats=_caveats(person)), question_sheet)
 
 
 def quiz(
@@ -69,12 +72,12 @@ def quiz(
     """
     if questions < 0 or top < 1:
         raise InputError("--questions cannot be negative, and --top must be 1 or more.")
-    person, wanted = _person(model, given, asked, reading), _listed(about)
+    person, wanted = _person(model, given, asked, reading), labels_in(about)
     answers: list[Answer] = []
     seen: list[list[Any]] = []
     labels = person.model.labels
-    offered = [labels.labels[labels.code(x)] for x in _listed(among) or labels.labels]
-    question = person.next_question(size, _listed(among), wanted)
+    offered = [labels.labels[labels.code(x)] for x in labels_in(among) or labels.labels]
+    question = person.next_question(size, labels_in(among), wanted)
     # A question comes round again only when no other is left.
     while len(answers) < questions and question not in seen:
         if (answer := respond(question)) is None:
@@ -93,7 +96,8 @@ def quiz(
     codes = codes - judged if len(codes - judged) >= max(top, 0.75 * len(codes)) else codes
     best = sorted(codes, key=lambda code: (-mean[code], code))[:top]
     items, scores = [labels.labels[code] for code in best], mean[best].tolist()
-    return {"answers": answers, "items": items, "scores": scores, "caveats": _caveats(person)}
+    found = Recommendation(answers=answers, items=items, scores=scores, caveats=_caveats(person))
+    return as_result(found, recommendation_sheet)
 
 
 def _person(
@@ -106,15 +110,5 @@ def _person(
     return Person(model, answers_in(model, given, ReadOptions(**reading)), asked=asked)
 
 
-def _listed(labels: Labels) -> Collection[Any] | None:
-    from prefbench.data.readers.queries import parse_list
-
-    if labels is None:
-        return None
-    return parse_list(labels) if isinstance(labels, str) else list(labels)
-
-
 def _caveats(person: "Person") -> list[str]:
-    from prefbench.render.sheet import sentence
-
     return list(map(sentence, person.model.caveats))

@@ -14,7 +14,7 @@ from prefbench.data.observations import Observations
 from prefbench.data.readers.options import DEFAULTS, ReadKeywords, ReadOptions
 from prefbench.errors import InputError
 from prefbench.evaluation.overlap import LaterSketch
-from prefbench.models.registry import ModelChoice, find_families, find_family
+from prefbench.models.registry import Family, ModelChoice, find_families, find_family
 from prefbench.models.settings import Recipe, Settings
 from prefbench.runner import grid_file, paper
 from prefbench.runner.rows import FeatureChoice, Profile, RowRequest
@@ -204,9 +204,8 @@ def grid(*data: DataChoice | int, **options: Unpack[GridOptions]) -> Grid:
         return RowRequest(named, features, options.get("min_ratings"), reading)
 
     rows = [row(given, place) for place, given in enumerate(data, 1)]
-    models, baseline = options.get("models", ()), options.get("baseline")
-    chosen = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
-    families = [family for choice in chosen for family in find_families(choice)]
+    families = families_in(options.get("models", ()))
+    baseline = options.get("baseline")
     asked = Grid(rows, families, seeds, plan, baseline=find_family(baseline) if baseline else None)
     whole = [
         x for x in rows if x.data in paper.COLUMNS or x.name.lower().endswith(grid_file.SUFFIXES)
@@ -218,6 +217,11 @@ def grid(*data: DataChoice | int, **options: Unpack[GridOptions]) -> Grid:
     if (number := rows[0].name) in paper.COLUMNS:
         return replace(asked, rows=numbered_rows(number, rows[0]), number=number)
     return grid_file.read_grid(Path(number), asked)
+
+
+def families_in(models: ModelChoice | Sequence[ModelChoice]) -> list[Family]:
+    chosen = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
+    return [family for choice in chosen for family in find_families(choice)]
 
 
 def _whole(numbers: Iterable[int]) -> list[int]:

@@ -2,37 +2,25 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from prefbench import disk, progress
 from prefbench.aggregation.coarsening import Coarsening
 from prefbench.papers.coarsening import simulate
 from prefbench.papers.coarsening_design import SAMPLE_SIZES, Design, Findings, choose_blocks
 from prefbench.papers.coarsening_limit import find_limits
-from prefbench.render.coarsening_tables import table_rows, whole_sheet
+from prefbench.render.coarsening_tables import error_sheets, limit_sheets, table_rows, whole_sheets
+from prefbench.render.result import Result
 from prefbench.render.sheet import as_csv, counted
 
 _TABLE = disk.csv_table("model", "phi", "theta", "k", "setting")
 log = logging.getLogger("prefbench")
 
 
-@dataclass(frozen=True)
-class CoarseningStudy:
+class CoarseningStudy(Result):
     findings: Findings
     files: list[Path]
-
-    def as_json(self) -> dict[str, Any]:
-        """What `prefbench study coarsening --format json` prints."""
-        return {
-            "runs": self.findings.design.runs,
-            "seed": self.findings.design.seed,
-            "rows": table_rows(self.findings),
-            "summary": table_rows(self.findings, means=True),
-            "files": list(map(str, self.files)),
-            "failures": self.findings.failures,
-        }
 
 
 def study_coarsening(
@@ -79,12 +67,24 @@ def study_coarsening(
     files = []
     if out:
         for path, means in zip(tables, (False, True), strict=False):
-            if rows := table_rows(findings, means=means):
-                disk.write_output(path, _TABLE, as_csv(whole_sheet(rows)) + "\n")
+            for sheet in whole_sheets(findings, means=means):
+                disk.write_output(path, _TABLE, as_csv(sheet) + "\n")
                 files.append(path)
         files += [] if limit else _save_figures(findings, folder, figure_format)
         log.info("Wrote %s to %s.", counted(len(files), "file"), folder)
-    return CoarseningStudy(findings, files)
+    parts = {
+        "runs": runs,
+        "seed": seed,
+        "rows": table_rows(findings),
+        "summary": table_rows(findings, means=True),
+        "files": list(map(str, files)),
+        "failures": findings.failures,
+    }
+    failure = "\n".join(["These settings failed:", *findings.failures]) if findings.failures else ""
+    view = limit_sheets if limit else error_sheets
+    return CoarseningStudy(
+        parts, view, csv_view=whole_sheets, findings=findings, failure=failure, files=files
+    )
 
 
 def _save_figures(findings: Findings, folder: Path, ending: str) -> list[Path]:

@@ -8,7 +8,12 @@ from typing import Literal, Unpack
 from prefbench import disk
 from prefbench.analysis.context import CONTEXTS, context_curves
 from prefbench.api.benchmark import DataChoice, GridOptions, grid
+from prefbench.api.outcomes import cells_of, failure_of, what_was_read
 from prefbench.errors import InputError
+from prefbench.render.accuracy_csv import long_context_sheet
+from prefbench.render.curves import context_figure, context_study_sheets
+from prefbench.render.result import as_result
+from prefbench.render.sheet import as_csv
 from prefbench.runner.grid import Engine
 from prefbench.runner.results import ContextStudy
 
@@ -41,15 +46,19 @@ def study_context(
         for path in figures:
             disk.require_replaceable(path, disk.FIGURE)
     curves = context_curves(asked, Engine(jobs, scheduler))
+    study = ContextStudy(options=asked.options(curves), rows=curves)
     if out is not None:
-        from prefbench.render.accuracy_csv import long_context_sheet
-        from prefbench.render.curves import context_figure
         from prefbench.render.figures import save_figure
-        from prefbench.render.sheet import as_csv
 
-        text = as_csv(long_context_sheet(curves)) + "\n"
+        text = as_csv(long_context_sheet(study)) + "\n"
         disk.write_output(Path(out) / "context.csv", _TABLE, text)
         for curve, path in zip(curves, figures, strict=True):
             save_figure(context_figure(curve), path)
         log.info("Wrote the table and its figures to %s.", out)
-    return {"options": asked.options(curves), "rows": curves}
+    return as_result(
+        study,
+        context_study_sheets,
+        csv_view=long_context_sheet,
+        notes=what_was_read(curves),
+        failure=failure_of(cells_of(curve["points"][0] for curve in curves)),
+    )

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from prefbench import disk
+from prefbench.analysis.design import SurveyPlan, assignments, plan_survey
 from prefbench.errors import InputError
-from prefbench.render.design import SurveyPlan, survey_sheet
+from prefbench.render.design import forecast_sheet, survey_sheet
+from prefbench.render.result import as_result
 from prefbench.render.sheet import as_csv
 
 log = logging.getLogger("prefbench")
@@ -34,7 +36,6 @@ def design(
         raise InputError("Give --answers and --per-person as 1 or more.")
     if out:
         disk.require_replaceable(Path(out), disk.SURVEY)
-    from prefbench.analysis.design import assignments, plan_survey
 
     plan = plan_survey(_labels(items), error, seed)
     if out:
@@ -45,14 +46,8 @@ def design(
         people = sheet.rows[-1][0]
         whom = f"{people:,} people" if people != 1 else "one person; copy them for each further one"
         log.info("Wrote %s: %s tasks for %s.", out, f"{len(sheet.rows) // 3:,}", whom)
-    return {
-        "items": plan.items,
-        "triples": [[plan.items[code] for code in triple] for triple in plan.triples.tolist()],
-        "path": str(out) if out else None,
-        "wanted_error": error,
-        "answers_per_triple": plan.needed.answers_per_triple if plan.needed else None,
-        "forecasts": [vars(found) for found in plan.forecasts],
-    }
+        plan["path"] = str(out)
+    return as_result(plan, forecast_sheet)
 
 
 def _labels(items: Any) -> list[Any]:

@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from prefbench import disk
 from prefbench.api.benchmark import DataChoice, ScoreOptions, as_model, grid
+from prefbench.api.outcomes import failure_of, require_any, what_was_read
 from prefbench.api.table import write_answers
-from prefbench.api.train import require_any
 from prefbench.errors import InputError
 from prefbench.models.archive import is_model_file
 from prefbench.models.registry import ModelChoice
+from prefbench.render.accuracy import evaluation_sheet
+from prefbench.render.accuracy_csv import long_evaluation_sheet
+from prefbench.render.result import as_result
 from prefbench.runner.grid import Engine
 from prefbench.runner.results import Evaluation, Options
 from prefbench.runner.tables import ScoredRow, as_evaluation, score_grid
@@ -52,7 +55,13 @@ def evaluate(
     require_any(evaluation["results"])
     if answers is not None:
         write_answers(Path(answers), scored)
-    return evaluation
+    return as_result(
+        evaluation,
+        evaluation_sheet,
+        csv_view=long_evaluation_sheet,
+        notes=what_was_read(evaluation["results"]),
+        failure=failure_of(evaluation["results"]),
+    )
 
 
 def _is_model(given: object) -> bool:

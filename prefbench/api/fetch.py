@@ -6,6 +6,8 @@ from typing import TypedDict, cast
 
 from prefbench.data.sources import catalog
 from prefbench.errors import InputError, PrefbenchError
+from prefbench.render.result import as_result
+from prefbench.render.stored import sources_sheet
 
 
 class FetchedSource(TypedDict):
@@ -48,7 +50,8 @@ def fetch(*sources: str, origin: str | Path | None = None) -> FetchResult:
     if not sources:
         raise InputError(f"Name a source to fetch: {', '.join(source_names())}.")
     wanted = {source.name: source for source in map(catalog.find_source, sources)}
-    result, errors = FetchResult(sources=[]), []
+    result = as_result(FetchResult(sources=[]), sources_sheet)
+    errors = []
     for name, source in wanted.items():
         try:
             copy = asdict(fetch_one(name, None if origin is None else Path(origin).expanduser()))

@@ -2,18 +2,28 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, cast
+from typing import Any, NotRequired, TypedDict, cast
 
 from prefbench import disk
+from prefbench.analysis.coefficients import Tastes
+from prefbench.analysis.correlations_refits import listed_again
+from prefbench.analysis.inspection import (
+    FACTOR_FORM_FROM,
+    Inspection,
+    inspect_model,
+    with_intervals,
+)
 from prefbench.api.benchmark import as_model
 from prefbench.api.part_worths import part_worths as write_part_worths
 from prefbench.errors import InputError, UnsupportedError
-
-if TYPE_CHECKING:
-    from prefbench.analysis.inspection import Inspection
-    from prefbench.models.base import Model
+from prefbench.models.base import Model
+from prefbench.models.registry import family_of
+from prefbench.render.correlations import inspection_sheets
+from prefbench.render.result import as_result
+from prefbench.render.sheet import sentence
+from prefbench.runner.fitting import split_of
 
 
 class CorrelatedPair(TypedDict):
@@ -31,7 +41,7 @@ class Disagreement(TypedDict):
     low: list[Any]
 
 
-class Inspected(TypedDict, total=False):
+class Inspected(Tastes, total=False):
     """A key is there only if the model has that part."""
 
     model: str
@@ -53,26 +63,11 @@ class Inspected(TypedDict, total=False):
     why_no_intervals: str
     refits: int
     unconverged_refits: int
-    # Each has name, estimate, std_error and interval; the last two are None if nothing bounds it.
-    coefficients: list[dict[str, Any]]
-    log_likelihood: float
-    clusters: int | None
-    base: Any
-    capped: bool
-    # The attributes' names, and their coefficients' sd and correlation between people.
-    across_people: dict[str, Any]
-    price: str
-    willingness_to_pay: list[dict[str, Any]]
-    why_no_willingness: str
-    class_shares: list[float]
-    # A row for each of `class_taste_names`, and a column for each class.
-    class_means: list[list[float]]
-    class_taste_names: list[Any]
     caveats: list[str]
 
 
 def inspect(
-    model: "str | Path | Model",
+    model: str | Path | Model,
     *,
     price: str | None = None,
     part_worths: str | Path | None = None,
@@ -80,7 +75,7 @@ def inspect(
     intervals: bool = True,
     refits: int = 0,
     out: str | Path | None = None,
-    family: "str | Path | type[Model] | None" = None,
+    family: str | Path | type[Model] | None = None,
     jobs: int = 1,
 ) -> Inspected:
     """What `prefbench inspect --format json` prints, for a model or the path of one.
@@ -92,38 +87,6 @@ def inspect(
     the data that `train` recorded in the model; each refit, on half of the people, shows whether
     a pair is listed again. `out` names a figure to draw. `family` defines a user's own model.
     """
-    found = inspection(
-        model,
-        price=price,
-        part_worths=part_worths,
-        pairs=pairs,
-        intervals=intervals,
-        refits=refits,
-        out=out,
-        family=family,
-        jobs=jobs,
-    )
-    return as_json(found)
-
-
-def inspection(
-    model: "str | Path | Model",
-    *,
-    price: str | None,
-    part_worths: str | Path | None,
-    pairs: int,
-    intervals: bool,
-    refits: int,
-    out: str | Path | None,
-    family: Any,
-    jobs: int,
-) -> "Inspection":
-    """The work of `inspect`, as arrays."""
-    from prefbench.analysis.correlations_refits import listed_again
-    from prefbench.analysis.inspection import inspect_model, with_intervals
-    from prefbench.models.registry import family_of
-    from prefbench.runner.fitting import split_of
-
     if pairs < 1 or refits < 0:
         raise InputError("--pairs is 1 or more, and --refits is 0 or more.")
     if out is not None:
@@ -155,13 +118,11 @@ def inspection(
         from prefbench.render.figures import save_figure
 
         save_figure(correlation_figure(found), Path(out))
-    return found
+    csv_view = partial(inspection_sheets, every_item=True)
+    return as_result(_printed(found), inspection_sheets, csv_view=csv_view, findings=found)
 
 
-def as_json(found: "Inspection") -> Inspected:
-    from prefbench.analysis.inspection import FACTOR_FORM_FROM
-    from prefbench.render.sheet import sentence
-
+def _printed(found: Inspection) -> Inspected:
     parts: dict[str, Any] = {"model": found.family, "items": found.items}
     if population := found.population:
         parts["mean"] = population.mean
@@ -198,7 +159,7 @@ def as_json(found: "Inspection") -> Inspected:
     return cast(Inspected, {k: v.tolist() if hasattr(v, "tolist") else v for k, v in parts.items()})
 
 
-def _pair(found: "Inspection", place: int) -> CorrelatedPair:
+def _pair(found: Inspection, place: int) -> CorrelatedPair:
     pair = found.pairs[place]
     names = [found.items[pair.first], found.items[pair.second]]
     entry = CorrelatedPair(items=names, correlation=pair.correlation)

@@ -33,7 +33,8 @@ def part_worths(
 
     from prefbench.analysis import coefficients
     from prefbench.models.users_answers import in_model_codes, read_answers
-    from prefbench.render.sheet import Number, Sheet, as_csv
+    from prefbench.render.coefficients import part_worths_sheet
+    from prefbench.render.sheet import as_csv
     from prefbench.runner.fitting import split_of
 
     if out is not None:
@@ -43,11 +44,7 @@ def part_worths(
         answers = split_of(model).whole
     else:
         answers = in_model_codes(model, read_answers(model, data, ReadOptions(**reading)))
-    table = pd.DataFrame(coefficients.part_worths(model, answers))
+    columns = coefficients.part_worths(model, answers)
     if out is not None:
-        rows = [
-            [str(user), *(x if isinstance(x, int) else Number(x) for x in values)]
-            for user, *values in table.itertuples(index=False)
-        ]
-        disk.write_output(Path(out), PART_WORTHS, as_csv(Sheet(list(table), rows), str) + "\n")
-    return table
+        disk.write_output(Path(out), PART_WORTHS, as_csv(part_worths_sheet(columns)) + "\n")
+    return pd.DataFrame(columns)

@@ -1,13 +1,16 @@
 """`prefbench.predict`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from prefbench.data.readers.options import ReadKeywords, ReadOptions
 from prefbench.errors import InputError
+from prefbench.render.predictions import prediction_sheet
+from prefbench.render.result import as_result
+from prefbench.render.sheet import sentence
 
 if TYPE_CHECKING:
     from prefbench.analysis.person import Answer, Person
@@ -59,9 +62,7 @@ def predict(
     """
     from prefbench.analysis.person import Person
     from prefbench.api.benchmark import as_model
-    from prefbench.data.readers.queries import parse_list
     from prefbench.models.users_answers import answer_table
-    from prefbench.render.sheet import sentence
 
     if sum(x is not None for x in (pair, top, shares, queries, tasks, texts, people)) != 1:
         raise InputError(
@@ -72,29 +73,40 @@ def predict(
     if asked and pair is None and top is None and shares is None:
         raise InputError("--asked goes with --pair, --top or --shares.")
     model = as_model(model, device="auto")
-    options, found = ReadOptions(**reading), Prediction(caveats=list(map(sentence, model.caveats)))
+    options = ReadOptions(**reading)
     told = answers_in(model, given, options)
     if len(told) and (queries is not None or people is not None):
         raise InputError(
             "--given does not go with --queries or --people. Their files bring their own."
         )
+    found = Prediction(caveats=list(map(sentence, model.caveats)))
     if queries is not None:
-        return found | _answer_queries(model, queries)
-    if people is not None:
-        return found | {"rows": _utilities(model, people, options)}
-    if texts is not None:
-        return found | _score_texts(model, texts, told, features)
-    if tasks is not None:
+        found |= _answer_queries(model, queries)
+    elif people is not None:
+        found["rows"] = _utilities(model, people, options)
+    elif texts is not None:
+        found |= _score_texts(model, texts, told, features)
+    elif tasks is not None:
         table = told if not isinstance(told, list) else _anonymous(Person(model, told))
-        return found | {"probabilities": answer_table(model, tasks, table, options).tolist()}
-    person = Person(model, told, asked=asked)
-    if pair is not None:
-        return found | {"probabilities": [person.probability(*pair)], "pairs": [list(pair)]}
-    if top is not None:
-        items, scores = person.top(top)
-        return found | {"items": items, "scores": scores}
-    offered = parse_list(shares) if isinstance(shares, str) else list(shares or ())
-    return found | {"items": offered, "probabilities": person.shares(offered)}
+        found["probabilities"] = answer_table(model, tasks, table, options).tolist()
+    elif pair is not None:
+        found["probabilities"] = [Person(model, told, asked=asked).probability(*pair)]
+        found["pairs"] = [list(pair)]
+    elif top is not None:
+        found["items"], found["scores"] = Person(model, told, asked=asked).top(top)
+    else:
+        found["items"] = labels_in(shares) or []
+        found["probabilities"] = Person(model, told, asked=asked).shares(found["items"])
+    return as_result(found, prediction_sheet)
+
+
+def labels_in(labels: Collection[Any] | str | None) -> list[Any] | None:
+    """Text lists them, as in "a, b, c"."""
+    from prefbench.data.readers.queries import parse_list
+
+    if labels is None:
+        return None
+    return parse_list(labels) if isinstance(labels, str) else list(labels)
 
 
 def answers_in(

@@ -6,9 +6,13 @@ from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
 from prefbench import disk, limits
 from prefbench.api.benchmark import DataChoice, DataOptions, Device, ModelChoice, fit, load
+from prefbench.api.outcomes import what_was_read
 from prefbench.data.datasets import CAVEATS
 from prefbench.errors import InputError, UnsupportedError
 from prefbench.models.registry import find_family
+from prefbench.render.questions import study_figure, study_sheet
+from prefbench.render.result import as_result
+from prefbench.render.sheet import as_csv
 
 if TYPE_CHECKING:
     from prefbench.analysis.questions_study import Point
@@ -53,8 +57,6 @@ def study_questions(
     from prefbench.analysis.questions import require_size
     from prefbench.analysis.questions_study import eligible, question_curves
     from prefbench.evaluation.splits import split_users
-    from prefbench.render import questions as render
-    from prefbench.render.sheet import as_csv
 
     require_size(size)
     if questions < 1 or people < 2 or not 0 < holdout < 1:
@@ -86,7 +88,7 @@ def study_questions(
     if out is not None:
         from prefbench.render.figures import save_figure
 
-        disk.write_output(table, _TABLE, as_csv(render.study_sheet(study)) + "\n")
-        save_figure(render.study_figure(study), figure)
+        disk.write_output(table, _TABLE, as_csv(study_sheet(study)) + "\n")
+        save_figure(study_figure(study), figure)
         log.info("Wrote the table and its figure to %s.", out)
-    return study
+    return as_result(study, study_sheet, notes=what_was_read([study]))

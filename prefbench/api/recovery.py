@@ -2,18 +2,20 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from prefbench import disk
 from prefbench.errors import InputError
 from prefbench.papers.recovery import ANSWERS, ITEMS, Recovery, recover
 from prefbench.render.figures import save_figure
 from prefbench.render.recovery import FIGURES, recovery_sheets
+from prefbench.render.result import Result
 from prefbench.render.sheet import as_csv
 
 _ERRORS = disk.csv_table("method", "items", "answers per triple")
+# In the order of `recovery_sheets`.
 _TABLES = {
     "covariances": disk.csv_table("truth", "learned from", "start"),
     "twins": disk.csv_table('"corr(A, B)"', "P(A > B)"),
@@ -23,24 +25,11 @@ _TABLES = {
 log = logging.getLogger("prefbench")
 
 
-@dataclass(frozen=True)
-class RecoveryStudy:
+class RecoveryStudy(Result):
     findings: Recovery
     runs: int
     seed: int
     files: list[Path]
-
-    def as_json(self) -> dict[str, Any]:
-        """What `prefbench study recovery --format json` prints."""
-        found = self.findings
-        return asdict(found) | {
-            "truths": {name: covariance.tolist() for name, covariance in found.truths.items()},
-            "learned": [vars(x) | {"covariance": x.covariance.tolist()} for x in found.learned],
-            "slopes": found.slopes,
-            "runs": self.runs,
-            "seed": self.seed,
-            "files": list(map(str, self.files)),
-        }
 
 
 def study_recovery(
@@ -70,11 +59,19 @@ def study_recovery(
     found = recover(
         starts, runs, seed, answers or ANSWERS, items or ITEMS, jobs=jobs, scheduler=scheduler
     )
-    sheets, files = recovery_sheets(found), [*tables.values(), *figures.values()]
-    for name, path in tables.items():
-        disk.write_output(path, _TABLES[name], as_csv(sheets[name]) + "\n")
+    files = [*tables.values(), *figures.values()]
+    for (name, path), sheet in zip(tables.items(), recovery_sheets(found), strict=False):
+        disk.write_output(path, _TABLES[name], as_csv(sheet) + "\n")
     for name, path in figures.items():
         save_figure(FIGURES[name](found), path)
     if out:
         log.info("Wrote %s files to %s.", len(files), folder)
-    return RecoveryStudy(found, runs, seed, files)
+    parts = asdict(found) | {
+        "truths": {name: covariance.tolist() for name, covariance in found.truths.items()},
+        "learned": [vars(x) | {"covariance": x.covariance.tolist()} for x in found.learned],
+        "slopes": found.slopes,
+        "runs": runs,
+        "seed": seed,
+        "files": list(map(str, files)),
+    }
+    return RecoveryStudy(parts, recovery_sheets, findings=found, runs=runs, seed=seed, files=files)

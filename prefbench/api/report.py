@@ -7,9 +7,10 @@ from typing import Any, TypedDict, Unpack
 
 from prefbench import disk
 from prefbench.api.benchmark import DataChoice, GridOptions, grid
-from prefbench.errors import InputError, PrefbenchError
+from prefbench.api.outcomes import cells_of, failure_of, no_result, what_was_read
+from prefbench.render.result import as_result
+from prefbench.render.sheet import Sheet
 from prefbench.runner.grid import Engine
-from prefbench.runner.results import ScoreTable
 
 _PLAIN = (str, int, float, bool, type(None))
 
@@ -23,51 +24,45 @@ def report(
     out: str | Path,
     jobs: int | None = 1,
     scheduler: str | None = None,
+    flags: Sequence[str] | None = None,
     **options: Unpack[GridOptions],
 ) -> Report:
     """Write one self-contained HTML page on `data`. The options are those of `table`.
 
     With no data it covers sushi and Jester as far as they are fetched, or else synthetic data.
+    The page quotes this call, or else the command with these `flags`.
     """
-    write_report(data, Path(out), jobs, scheduler, options)
-    return {"path": str(out)}
-
-
-def write_report(
-    data: Sequence[DataChoice],
-    out: Path,
-    jobs: int | None,
-    scheduler: str | None,
-    options: Any,
-    flags: Sequence[str] | None = None,
-) -> ScoreTable:
-    """The work of `report`. The page quotes the command with these `flags`, or else Python."""
     from prefbench.analysis.report import gather
     from prefbench.render.report import report_page
 
-    disk.require_replaceable(out, disk.REPORT)
-    data = data or _data_at_hand()
+    path = Path(out)
+    disk.require_replaceable(path, disk.REPORT)
+    data = data or tuple(_data_at_hand())
     asked = grid(*data, **options)
     table, chapters = gather(asked, Engine(jobs, scheduler))
+    cells = cells_of(table["rows"])
     if not chapters:
-        cells = [cell for row in table["rows"] for cell in row["cells"].values()]
-        failed = [cell for cell in cells if cell["status"] == "failed"]
-        raise (PrefbenchError if failed else InputError)((failed or cells)[0]["reason"])
+        raise no_result(cells)
 
     shown = {chapter.row["data"] for chapter in chapters}
     datasets = [row.find_data().dataset for row in asked.rows if row.name in shown]
     commands = list(dict.fromkeys(f"prefbench fetch {x.source}" for x in datasets if x))
     if flags is None:
-        named = [f"{key}={_written(x)}" for key, x in {"out": out.name, **options}.items()]
+        named = [f"{key}={_written(x)}" for key, x in {"out": path.name, **options}.items()]
         commands.append(f"prefbench.report({', '.join([*map(_written, data), *named])})")
     else:
         words = shlex.join([*map(str, data), *flags])
         commands += [
             f"prefbench table {words}",
-            f"prefbench report {words} --out {shlex.quote(out.name)}",
+            f"prefbench report {words} --out {shlex.quote(path.name)}",
         ]
-    disk.write_output(out, disk.REPORT, report_page(table, chapters, commands))
-    return table
+    disk.write_output(path, disk.REPORT, report_page(table, chapters, commands))
+    notes = what_was_read(table["rows"])
+    return as_result(Report(path=str(out)), _path_sheet, notes=notes, failure=failure_of(cells))
+
+
+def _path_sheet(written: Report) -> Sheet:
+    return Sheet(["report"], [[written["path"]]])
 
 
 def _written(value: Any) -> str:

@@ -8,6 +8,9 @@ from prefbench import disk
 from prefbench.api.benchmark import as_model
 from prefbench.data.readers.options import ReadKeywords, ReadOptions
 from prefbench.errors import InputError
+from prefbench.render.result import as_result
+from prefbench.render.shares import price_figure, shares_sheet
+from prefbench.render.sheet import sentence
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,7 +56,6 @@ def shares(
     from prefbench.analysis.coefficients import price_name
     from prefbench.data.readers.files import read_scenarios
     from prefbench.models.users_answers import in_model_codes, items_of
-    from prefbench.render.sheet import sentence
 
     if out is not None:
         disk.require_replaceable(Path(out), disk.FIGURE)
@@ -91,7 +93,6 @@ def shares(
     result = Shares(model=model.record.family, price=price, rows=rows, caveats=caveats)
     if out is not None and price is not None:
         from prefbench.render.figures import save_figure
-        from prefbench.render.shares import price_figure
 
         charts = analysis.price_curves(model, offered, names, items, price)
         charts = [charts[k] for k in dict.fromkeys(owner[place[place >= 0]].tolist())]
@@ -102,4 +103,4 @@ def shares(
             for chart in charts
             for curve in chart.curves
         ]
-    return result
+    return as_result(result, shares_sheet)

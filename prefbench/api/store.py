@@ -1,10 +1,13 @@
 """`prefbench.store`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal, TypedDict, get_args
 
 from prefbench.disk import home
 from prefbench.errors import InputError
+from prefbench.render.result import as_result
+from prefbench.render.stored import contents_sheet
 
 Kind = Literal["results", "models", "features", "data"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -43,4 +46,6 @@ def store(*, clear: Kind | Sequence[Kind] = (), name: str | None = None) -> Cont
         total["count"] += 1
         total["bytes"] += entry.size
     cleared = sum(entry.kind in clear for entry in entries)
-    return {"home": str(home()), "stored": [totals[k] for k in sorted(totals)], "cleared": cleared}
+    stored = [totals[key] for key in sorted(totals)]
+    contents = Contents(home=str(home()), stored=stored, cleared=cleared)
+    return as_result(contents, partial(contents_sheet, was_cleared=bool(clear)))

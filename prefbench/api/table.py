@@ -6,7 +6,11 @@ from typing import TYPE_CHECKING, Unpack
 
 from prefbench import disk
 from prefbench.api.benchmark import DataChoice, GridOptions, grid
+from prefbench.api.outcomes import cells_of, failure_of, what_was_read
 from prefbench.errors import InputError
+from prefbench.render.accuracy import table_sheets
+from prefbench.render.accuracy_csv import long_sheet
+from prefbench.render.result import as_result
 from prefbench.runner import store
 from prefbench.runner.grid import Engine, Outcome
 from prefbench.runner.results import ScoreTable
@@ -34,7 +38,10 @@ def table(
     scored = score_grid(asked, Engine(jobs, scheduler), answers=answers is not None)
     if answers is not None:
         write_answers(Path(answers), scored)
-    return as_table(asked, scored)
+    made = as_table(asked, scored)
+    notes = what_was_read(made["rows"])
+    failure = failure_of(cells_of(made["rows"]))
+    return as_result(made, table_sheets, csv_view=long_sheet, notes=notes, failure=failure)
 
 
 def runs(

@@ -1,15 +1,17 @@
 """`prefbench.train`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
 from prefbench import disk
 from prefbench.api.benchmark import DataChoice, FitOptions, grid
+from prefbench.api.outcomes import failure_of, require_any, what_was_read
 from prefbench.data import datasets
-from prefbench.errors import InputError, PrefbenchError, UnsupportedError
+from prefbench.errors import InputError
+from prefbench.render.result import as_result
+from prefbench.render.stored import training_sheet
 from prefbench.runner.grid import train_runs
-from prefbench.runner.results import Evaluated, TrainedModel, Training
+from prefbench.runner.results import Training
 
 
 def train(
@@ -33,7 +35,7 @@ def train(
     runs = asked.training_runs(row)
     models = train_runs(runs, jobs, None if out is None else Path(out))
     require_any(models)
-    return {
+    trained: Training = {
         "data": row.name,
         "features": row.features.name if any(run.uses_features for run in runs) else "onehot",
         "official": row.data.official,
@@ -43,10 +45,8 @@ def train(
         "notes": notes,
         "models": models,
     }
-
-
-def require_any(outcomes: Sequence[TrainedModel | Evaluated]) -> None:
-    """When no model at all has a result, the reason is the answer."""
-    if all(outcome["status"] != "ok" for outcome in outcomes):
-        failed = [outcome for outcome in outcomes if outcome["status"] == "failed"]
-        raise (PrefbenchError if failed else UnsupportedError)((failed or outcomes)[0]["reason"])
+    said = what_was_read([trained])
+    if out is not None and models[0].get("holds_ratings"):
+        path = models[0]["path"]
+        said += (f"{path} holds people's ratings. Share it only as you would them.",)
+    return as_result(trained, training_sheet, notes=said, failure=failure_of(models))

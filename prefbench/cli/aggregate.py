@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from prefbench.cli.output import emit, format_option, note
+from prefbench.cli.output import format_option, show
 from prefbench.cli.read_options import read_options
 
 
@@ -32,9 +32,7 @@ from prefbench.cli.read_options import read_options
 )
 @read_options
 @format_option
-def command(
-    data: str, methods: tuple[str, ...], top: int | None, form: str, **options: Any
-) -> None:
+def command(data: str, methods: tuple[str, ...], form: str, **options: Any) -> None:
     """Combine everyone's preferences in DATA into one order of the items.
 
     DATA is a file or the name of a data set. Rankings and ratings are broken into pairs, and a
@@ -56,18 +54,9 @@ def command(
       prefbench aggregate sushi-a
       prefbench aggregate matches.csv --method btl --elo --out leaderboard.png
     """
-    from prefbench.api.aggregate import SideBySide, aggregate
-    from prefbench.render import aggregate as render
+    from prefbench.api.aggregate import aggregate
 
     if not methods and (options["elo"] or options["out"] or options["resample"]):
         methods = ("btl",)
     chosen: Any = methods[0] if len(set(methods)) == 1 else list(methods)
-    found = aggregate(data, chosen, top=top, **options)
-    name = Path(data).name
-    if isinstance(found, SideBySide):
-        sheets = render.side_by_side_sheets(name, found, top, merge=form != "csv")
-    else:
-        sheets = [render.leaderboard_sheet(name, found, top)]
-    for text in found.notes:
-        note(text)
-    emit(form, found.as_json() if form == "json" else {}, *sheets)
+    show(form, aggregate(data, chosen, **options))

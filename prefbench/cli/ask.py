@@ -48,17 +48,14 @@ def command(form: str, interactive: bool, reading: Any, **question: Any) -> None
       prefbench ask sushi.npz --interactive --size 3
     """
     from prefbench.api.ask import ask, quiz
-    from prefbench.render.questions import question_sheet, recommendation_sheet
 
     question = {name: x for name, x in question.items() if x is not None} | asdict(reading)
     if interactive:
-        recommended = quiz(respond=_respond, **question)
-        output.emit(form, recommended, recommendation_sheet(recommended))
+        output.show(form, quiz(respond=_respond, **question))
     elif question.keys() & {"questions", "top"}:
         raise InputError("--questions and --top go with --interactive.")
     else:
-        found = ask(**question)
-        output.emit(form, found, question_sheet(found))
+        output.show(form, ask(**question))
 
 
 def _respond(items: list[Any]) -> list[Any] | None:

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from prefbench.cli.options import engine_options, study_output_options
-from prefbench.cli.output import emit, format_option
-from prefbench.errors import InputError, PrefbenchError
+from prefbench.cli.output import format_option, show
+from prefbench.errors import InputError
 
 
 @click.command("coarsening")
@@ -49,21 +49,13 @@ def command(theta: tuple[str, ...], sizes: str | None, form: str, **options: Any
       prefbench study coarsening --theta 1000,50,20,1 --lambda 2-3 --limit
     """
     from prefbench.api.coarsening import study_coarsening
-    from prefbench.render import coarsening_tables as tables
 
     study = study_coarsening(
         theta=[_numbers("--theta", text, float) for text in theta],
         sizes=None if sizes is None else _numbers("--sizes", sizes, int),
         **options,
     )
-    found = study.as_json()
-    if form == "csv":
-        sheets = [tables.whole_sheet(found["rows"])] if found["rows"] else []
-    else:
-        sheets = (tables.limit_sheets if options["limit"] else tables.error_sheets)(study.findings)
-    emit(form, found, *sheets)
-    if found["failures"]:
-        raise PrefbenchError("\n".join(["These settings failed:", *found["failures"]]))
+    show(form, study)
 
 
 def _numbers(option: str, text: str, kind: Callable[[str], Any]) -> list[Any]:

@@ -34,12 +34,6 @@ def command(data: tuple[str, ...], form: str, **settings: Any) -> None:
       prefbench study context jester --model logit --model probit-ranking --out figures
     """
     from prefbench.api.context import study_context
-    from prefbench.render.accuracy_csv import long_context_sheet
-    from prefbench.render.curves import context_sheets
 
     study = study_context(*data, **{name: value for name, value in settings.items() if value != ()})
-    curves = study["rows"]
-    output.say_what_was_read(curves)
-    sheets = [sheet for curve in curves for sheet in context_sheets(curve)]
-    output.emit(form, study, *([long_context_sheet(curves)] if form == "csv" else sheets))
-    output.fail_if_any_failed(c for curve in curves for c in curve["points"][0]["cells"].values())
+    output.show(form, study)

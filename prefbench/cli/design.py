@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from prefbench.cli.output import emit, format_option
+from prefbench.cli.output import format_option, show
 
 
 @click.command("design")
@@ -47,7 +47,5 @@ def command(items_file: Path, form: str, **options: Any) -> None:
       prefbench train survey.csv --model probit-moments
     """
     from prefbench.api.design import design
-    from prefbench.render.design import forecast_sheet
 
-    plan = design(items_file, **options)
-    emit(form, plan, forecast_sheet(plan))
+    show(form, design(items_file, **options))

@@ -32,14 +32,8 @@ def command(data: str, form: str, **settings: Any) -> None:
       prefbench evaluate sushi.npz --context 8
     """
     from prefbench.api.evaluate import evaluate
-    from prefbench.render.accuracy import evaluation_sheet
-    from prefbench.render.accuracy_csv import long_evaluation_sheet
 
     # A model file refuses the options that it fixes, so defaults must not pass for choices.
     source = click.get_current_context().get_parameter_source
     given = {k: v for k, v in settings.items() if source(k) is not ParameterSource.DEFAULT}
-    evaluation = evaluate(data, **given | {"jobs": settings["jobs"]})
-    output.say_what_was_read(evaluation["results"])
-    sheet = long_evaluation_sheet if form == "csv" else evaluation_sheet
-    output.emit(form, evaluation, sheet(evaluation))
-    output.fail_if_any_failed(evaluation["results"])
+    output.show(form, evaluate(data, **given | {"jobs": settings["jobs"]}))

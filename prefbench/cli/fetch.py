@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from prefbench.cli.output import emit, format_option
-from prefbench.render.fetch import sources_sheet
+from prefbench.cli.output import format_option, show
 
 
 def _complete(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
@@ -37,9 +36,8 @@ def command(names: tuple[str, ...], origin: Path | None, form: str) -> None:
     from prefbench.api.fetch import PartlyFetchedError, fetch
 
     try:
-        result = fetch(*names, origin=origin)
+        show(form, fetch(*names, origin=origin))
     except PartlyFetchedError as error:
         if error.result["sources"]:
-            emit(form, error.result, sources_sheet(error.result["sources"]))
+            show(form, error.result)
         raise
-    emit(form, result, sources_sheet(result["sources"]))

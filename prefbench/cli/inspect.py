@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from prefbench.cli.options import family_option
-from prefbench.cli.output import emit, format_option
+from prefbench.cli.output import format_option, show
 
 
 @click.command("inspect")
@@ -59,11 +59,6 @@ def command(model_file: Path, form: str, **options: Any) -> None:
       prefbench inspect conjoint.npz --price fee --part-worths people.csv
       prefbench inspect netflix.npz --pairs 20 --refits 10
     """
-    from prefbench.api.inspect import as_json, inspection
-    from prefbench.render.correlations import inspection_sheets
+    from prefbench.api.inspect import inspect
 
-    found = inspection(model_file, **options)
-    if form == "json":
-        emit(form, as_json(found))
-    else:
-        emit(form, {}, *inspection_sheets(found, every_item=form == "csv"))
+    show(form, inspect(model_file, **options))

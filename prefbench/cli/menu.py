@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from prefbench.cli.options import family_option
-from prefbench.cli.output import emit, format_option
+from prefbench.cli.output import format_option, show
 
 
 @click.command("menu")
@@ -48,11 +48,6 @@ def command(model_file: Path, form: str, **options: Any) -> None:
       prefbench menu maxdiff.npz --size 3 --objective reach --top 2
       prefbench menu sushi.npz --size 3 --versus logit --out menus.png
     """
-    from prefbench.api.menu import as_json, menus
-    from prefbench.render.menus import coverage_sheet, menu_sheet
+    from prefbench.api.menu import menu
 
-    found = menus(model_file, **options)
-    sheets = [menu_sheet(found.best, found.caveats)]
-    if found.on_test_users:
-        sheets.append(coverage_sheet(found.on_test_users, found.other_caveats))
-    emit(form, as_json(found), *sheets)
+    show(form, menu(model_file, **options))

@@ -3,7 +3,7 @@
 import json
 import logging
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ import click
 from prefbench import progress
 from prefbench.errors import PrefbenchError, naming_flags
 from prefbench.render.latex import as_latex
+from prefbench.render.result import Result
 from prefbench.render.sheet import (
     Sheet,
     as_csv,
@@ -32,6 +33,17 @@ format_option = click.option(
 )
 
 
+def show(form: str, result: Mapping[str, Any], **layout: Any) -> None:
+    """Print what a command's function returned, and fail if any part of its work did."""
+    assert isinstance(result, Result)
+    for text in result.notes:
+        note(text)
+    sheets = [] if form == "json" else result.sheets(form, **layout)
+    emit(form, result, *sheets)
+    if result.failure:
+        raise PrefbenchError(result.failure)
+
+
 def emit(form: str, payload: Mapping[str, Any], *sheets: Sheet) -> None:
     """Print `payload` if JSON was asked for, and the sheets otherwise."""
     if form == "json":
@@ -48,8 +60,8 @@ def emit(form: str, payload: Mapping[str, Any], *sheets: Sheet) -> None:
 
 def _emit_csv(sheets: Sequence[Sheet]) -> None:
     """A terminal gets control characters spelled out. A pipe gets the labels' own bytes."""
-    show = printable if sys.stdout.isatty() else str
-    text = "\n\n".join(as_csv(sheet, show) for sheet in sheets if sheet.header)
+    spelled = printable if sys.stdout.isatty() else str
+    text = "\n\n".join(as_csv(sheet, spelled) for sheet in sheets if sheet.header)
     click.echo(text.encode(errors="backslashreplace"))
     for sheet in sheets:
         for remark in [*sheet.lead, *sheet.notes]:
@@ -87,13 +99,3 @@ def show_notes_and_progress(*, debug: bool = False) -> None:
     logger.setLevel(logging.DEBUG if debug else logging.INFO)
     if sys.stderr.isatty():
         progress.display = _progress_bar
-
-
-def say_what_was_read(rows: Iterable[Mapping[str, Any]]) -> None:
-    for text in dict.fromkeys(f"{row['data']}: {text}" for row in rows for text in row["notes"]):
-        note(text)
-
-
-def fail_if_any_failed(outcomes: Iterable[Mapping[str, Any]]) -> None:
-    if failed := [outcome for outcome in outcomes if outcome["status"] == "failed"]:
-        raise PrefbenchError(f"{len(failed)} of the results failed. {failed[0]['reason']}")

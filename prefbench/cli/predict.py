@@ -46,7 +46,5 @@ def command(form: str, reading: Any, **question: Any) -> None:
       prefbench predict reward.npz --given labels.jsonl --texts new.jsonl
     """
     from prefbench.api.predict import predict
-    from prefbench.render.predictions import prediction_sheet
 
-    found = predict(**question, **asdict(reading))
-    output.emit(form, found, *[prediction_sheet(found)] * (form != "json"))
+    output.show(form, predict(**question, **asdict(reading)))

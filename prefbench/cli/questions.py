@@ -50,8 +50,5 @@ def command(form: str, min_ratings: int, **settings: Any) -> None:
       prefbench study questions jester --min-judged 100 --out figures
     """
     from prefbench.api.questions import study_questions
-    from prefbench.render.questions import study_sheet
 
-    study = study_questions(min_ratings=min_ratings or None, **settings)
-    output.say_what_was_read([study])
-    output.emit(form, study, study_sheet(study))
+    output.show(form, study_questions(min_ratings=min_ratings or None, **settings))

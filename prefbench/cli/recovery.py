@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from prefbench.cli.options import engine_options, study_output_options
-from prefbench.cli.output import emit, format_option
+from prefbench.cli.output import format_option, show
 
 
 @click.command("recovery")
@@ -50,7 +50,5 @@ def command(form: str, **options: Any) -> None:
       prefbench study recovery --out figures
     """
     from prefbench.api.recovery import study_recovery
-    from prefbench.render.recovery import recovery_sheets
 
-    study = study_recovery(**options)
-    emit(form, study.as_json(), *recovery_sheets(study.findings).values())
+    show(form, study_recovery(**options))

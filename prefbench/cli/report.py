@@ -9,7 +9,6 @@ from click.core import ParameterSource
 
 from prefbench.cli import options, output
 from prefbench.cli.read_options import read_options
-from prefbench.render.sheet import Sheet
 
 _NOT_REPRODUCED = ("out", "form", "jobs", "scheduler", "debug")
 
@@ -28,14 +27,7 @@ _NOT_REPRODUCED = ("out", "form", "jobs", "scheduler", "debug")
 @options.engine_options
 @output.format_option
 @read_options
-def command(
-    data: Sequence[str],
-    out: Path,
-    jobs: int | None,
-    scheduler: str | None,
-    form: str,
-    **settings: Any,
-) -> None:
+def command(data: Sequence[str], form: str, **settings: Any) -> None:
     """Write one self-contained page: the verdict, the scores, and what the models learned.
 
     Without DATA it covers sushi and Jester as far as they are fetched, or else synthetic data.
@@ -44,12 +36,9 @@ def command(
     Example:
       prefbench report sushi-a jester --out report.html
     """
-    from prefbench.api.report import write_report
+    from prefbench.api.report import report
 
-    rows = write_report(data, out, jobs, scheduler, settings, _options_given())["rows"]
-    output.say_what_was_read(rows)
-    output.emit(form, {"path": str(out)}, Sheet(["report"], [[str(out)]]))
-    output.fail_if_any_failed(cell for row in rows for cell in row["cells"].values())
+    output.show(form, report(*data, flags=_options_given(), **settings))
 
 
 def _options_given() -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from prefbench.cli.options import family_option
-from prefbench.cli.output import emit, format_option
+from prefbench.cli.output import format_option, show
 from prefbench.cli.read_options import read_options
 
 
@@ -47,7 +47,5 @@ def command(model_file: Path, scenarios: Path, form: str, reading: Any, **option
       prefbench shares conjoint.npz scenarios.csv --out shares.png
     """
     from prefbench.api.shares import shares
-    from prefbench.render.shares import shares_sheet
 
-    found = shares(model_file, scenarios, **options, **asdict(reading))
-    emit(form, found, shares_sheet(found))
+    show(form, shares(model_file, scenarios, **options, **asdict(reading)))

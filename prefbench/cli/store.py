@@ -4,7 +4,6 @@ import click
 
 from prefbench.api.store import KINDS, Kind, store
 from prefbench.cli import output
-from prefbench.render.sheet import Cell, Number, Sheet
 
 
 @click.command("store")
@@ -24,11 +23,4 @@ def command(clear: tuple[Kind, ...], name: str | None, form: str) -> None:
       prefbench store
       prefbench store --clear results --clear models --name sushi-a
     """
-    contents = store(clear=clear, name=name)
-    rows: list[list[Cell]] = [
-        [entry["kind"], entry["name"], entry["count"], Number(entry["bytes"] / 1e6, ",.2f")]
-        for entry in contents["stored"]
-    ]
-    notes = [f"Cleared {contents['cleared']:,} entries."] if clear else []
-    header = ["kind", "name", "entries", "MB"]
-    output.emit(form, contents, Sheet(header, rows, contents["home"], notes, label_columns=2))
+    output.show(form, store(clear=clear, name=name))

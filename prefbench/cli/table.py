@@ -38,15 +38,8 @@ def command(data: tuple[str, ...], paper: bool, form: str, **settings: Any) -> N
       prefbench table my.csv --model logit --model "latent-class[classes=2|4]"
     """
     from prefbench.api.table import table
-    from prefbench.render.accuracy import table_sheets
-    from prefbench.render.accuracy_csv import long_sheet
 
-    made = table(*data, **settings)
-    output.say_what_was_read(made["rows"])
-    if form == "csv":
-        sheets = [long_sheet(made, with_paper=paper)]
-    else:
-        columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else PAGE_WIDTH
-        sheets = table_sheets(made, with_paper=paper, width=columns if form == "text" else None)
-    output.emit(form, made, *sheets)
-    output.fail_if_any_failed(cell for row in made["rows"] for cell in row["cells"].values())
+    layout: dict[str, Any] = {"with_paper": paper}
+    if form == "text":
+        layout["width"] = shutil.get_terminal_size().columns if sys.stdout.isatty() else PAGE_WIDTH
+    output.show(form, table(*data, **settings), **layout)

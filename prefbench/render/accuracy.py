@@ -57,7 +57,9 @@ def status_text(cell: Record) -> str:
     return "failed" if cell["status"] == "failed" else "n/a"
 
 
-def table_sheets(table: Record, *, with_paper: bool, width: int | None = None) -> list[Sheet]:
+def table_sheets(
+    table: Record, *, with_paper: bool = False, width: int | None = None
+) -> list[Sheet]:
     """The verdicts, each row's differences, and the quantiles. The paper's tables have the last."""
     rows = [row for row in table["rows"] if _has_result(row)]
     if table["table"] or not rows:

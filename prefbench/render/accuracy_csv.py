@@ -10,7 +10,7 @@ _MEASURES = ("accuracy", "log_loss")
 _ROW_KEYS = ("data", "min_ratings", "features", "official", "context")
 
 
-def long_sheet(table: Record, *, with_paper: bool) -> Sheet:
+def long_sheet(table: Record, *, with_paper: bool = False) -> Sheet:
     baseline = table["options"].get("baseline") or "logit"
     lines = [
         {name: row[name] for name in _ROW_KEYS}
@@ -39,14 +39,14 @@ def long_evaluation_sheet(evaluation: Record) -> Sheet:
     )
 
 
-def long_context_sheet(curves: Sequence[Record]) -> Sheet:
+def long_context_sheet(study: Record) -> Sheet:
     return _sheet(
         [
             {"data": row_name(curve), "features": curve["features"], "context": point["context"]}
             | {"model": model, "status": cell["status"]}
             | _quantiles(cell, _MEASURES)
             | {"remarks": _said(curve, cell)}
-            for curve in curves
+            for curve in study["rows"]
             for point in curve["points"]
             for model, cell in point["cells"].items()
         ]

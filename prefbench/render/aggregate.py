@@ -45,7 +45,7 @@ def _leader(board: Leaderboard) -> list[str]:
     ]
 
 
-def leaderboard_sheet(name: str, board: Leaderboard, top: int | None) -> Sheet:
+def leaderboard_sheet(board: Leaderboard, name: str, top: int | None) -> Sheet:
     met = [
         int(n) if n.is_integer() else Number(n, ",.1f") for n in board.comparisons.round(6).tolist()
     ]
@@ -71,7 +71,7 @@ def leaderboard_sheet(name: str, board: Leaderboard, top: int | None) -> Sheet:
 
 
 def side_by_side_sheets(
-    name: str, found: SideBySide, top: int | None, *, merge: bool
+    found: SideBySide, name: str, top: int | None, *, merge: bool
 ) -> list[Sheet]:
     """Each item's rank under each method. With `merge`, methods that agree share a column."""
     names, rank, labels = list(found.methods), found.ranks, list(map(str, found.labels))

@@ -25,8 +25,11 @@ def table_rows(findings: Findings, *, means: bool = False) -> Rows:
     return [row for rows in chosen for row in rows]
 
 
-def whole_sheet(rows: Rows) -> Sheet:
-    return Sheet(list(rows[0]), [[_cell(value) for value in row.values()] for row in rows])
+def whole_sheets(findings: Findings, *, means: bool = False) -> list[Sheet]:
+    """One sheet of all the `table_rows`, or none if there are none."""
+    if not (rows := table_rows(findings, means=means)):
+        return []
+    return [Sheet(list(rows[0]), [[_cell(value) for value in row.values()] for row in rows])]
 
 
 def _cell(value: Any) -> str:

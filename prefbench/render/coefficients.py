@@ -1,11 +1,12 @@
 """Tables of coefficients, of how they differ between people, of willingness to pay and classes."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from prefbench.analysis.coefficients import Coefficient, Tastes, Variation
-from prefbench.render.sheet import Cell, Heading, Interval, Number, Sheet, counted
+from prefbench.render.sheet import Cell, Heading, Interval, Number, Sheet, counted, one_line
 
 _INTERVAL = Heading("95% interval", "interval")
 _MOST_CORRELATED, _MOST_PROFILED = 12, 40
@@ -119,3 +120,14 @@ def _classes(found: Tastes, every_item: bool) -> Sheet:
         rows.append([str(found["class_taste_names"][place]), *(Number(x, form) for x in means)])
     header = ["class", *(Heading(str(k), f"class_{k}") for k in range(1, len(shares) + 1))]
     return Sheet(header, rows, "The tastes of each class", notes)
+
+
+def part_worths_sheet(columns: dict[str, Any]) -> Sheet:
+    """`columns` are the people's labels, and then arrays."""
+    users, *arrays = columns.values()
+    rows: list[list[Cell]] = [
+        [str(user), *(x if isinstance(x, int) else Number(x, ".2f") for x in values)]
+        for user, *values in zip(users, *(array.tolist() for array in arrays), strict=True)
+    ]
+    header = [Heading(name.replace("answers_given", "answers"), one_line(name)) for name in columns]
+    return Sheet(header, rows)

@@ -1,7 +1,8 @@
 """The models side by side: the context curve, and calibration."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-from matplotlib.figure import Figure
 
 from prefbench.render.accuracy import (
     Record,
@@ -11,10 +12,16 @@ from prefbench.render.accuracy import (
     row_title,
     status_text,
 )
-from prefbench.render.figures import describe, model_styles, new_figure
 from prefbench.render.sheet import Cell, Marked, Number, Sheet, printable, sentence
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _FEWEST_IN_BAND = 200
+
+
+def context_study_sheets(study: Record) -> list[Sheet]:
+    return [sheet for curve in study["rows"] for sheet in context_sheets(curve)]
 
 
 def context_sheets(curve: Record) -> list[Sheet]:
@@ -39,7 +46,9 @@ def context_sheets(curve: Record) -> list[Sheet]:
     ]
 
 
-def context_figure(curve: Record) -> Figure:
+def context_figure(curve: Record) -> "Figure":
+    from prefbench.render.figures import describe, model_styles, new_figure
+
     points, notes = curve["points"], []
     known = [point["context"] for point in points]
     with new_figure(7.5, 3.4) as figure:
@@ -70,7 +79,9 @@ def context_figure(curve: Record) -> Figure:
     return figure
 
 
-def calibration_figure(row: Record) -> Figure:
+def calibration_figure(row: Record) -> "Figure":
+    from prefbench.render.figures import describe, model_styles, new_figure
+
     notes = ["A calibrated model follows the grey line."]
     with new_figure(5.8, 3.6) as figure:
         axes, least = figure.subplots(), 0.5

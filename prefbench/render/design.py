@@ -1,20 +1,11 @@
 """The survey sheet, and the table of what its answers will buy."""
 
 from collections.abc import Iterable
-from typing import Any, TypedDict
+from typing import Any
 
+from prefbench.analysis.design import SurveyPlan
 from prefbench.numerics.moments import MOST_ITEMS
 from prefbench.render.sheet import Number, Sheet
-
-
-class SurveyPlan(TypedDict):
-    items: list[Any]
-    triples: list[list[Any]]
-    path: str | None
-    wanted_error: float
-    # None, with no forecasts, where there are more items than the estimator takes.
-    answers_per_triple: int | None
-    forecasts: list[dict[str, Any]]
 
 
 def survey_sheet(assignments: Iterable[tuple[int, int, list[Any]]]) -> Sheet:
@@ -30,10 +21,13 @@ def forecast_sheet(plan: SurveyPlan) -> Sheet:
         why = f"probit-moments takes up to {MOST_ITEMS} items, so its error is not simulated."
         return Sheet(header, [], title, [why, "Train probit-best-of-three on the answers."], 0)
     rows = [
-        [
-            *(found["answers_per_triple"], found["answers"]),
-            *(Number(found[name]) for name in ("error", "largest_error", "mean_error")),
-        ]
+        (
+            found["answers_per_triple"],
+            found["answers"],
+            Number(found["error"]),
+            Number(found["largest_error"]),
+            Number(found["mean_error"]),
+        )
         for found in plan["forecasts"]
     ]
     lead = (

@@ -2,14 +2,15 @@
 
 import textwrap
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
-from prefbench.analysis.menus import Coverage, Menu
-from prefbench.render.figures import describe, model_styles, new_figure, short_label
+from prefbench.analysis.menus import BestMenu, Coverage, Menu
 from prefbench.render.sheet import Cell, Number, Sheet, printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _TOPS = (1, 2, 3, 5)
 _MOST_NAMED = 5
@@ -19,6 +20,14 @@ _METHODS = {
     "greedy with swaps": "No swap of one item improves this menu, but not every menu was tried.",
 }
 _AMONG_RATED = "A user's top items are among those that they rated, with ties shuffled."
+
+
+def best_menu_sheets(found: BestMenu, own_caveats: int) -> list[Sheet]:
+    """The first `own_caveats` are the model's, and the rest its rivals'."""
+    sheets = [menu_sheet(found, found["caveats"][:own_caveats])]
+    if "test_users" in found:
+        sheets.append(coverage_sheet(found["test_users"], found["caveats"][own_caveats:]))
+    return sheets
 
 
 def menu_sheet(menu: Menu, caveats: Sequence[str] = ()) -> Sheet:
@@ -55,8 +64,12 @@ def coverage_sheet(found: Sequence[Coverage], caveats: Sequence[str] = ()) -> Sh
     return Sheet(header, rows, title, [_AMONG_RATED, *caveats], label_columns=3)
 
 
-def coverage_figure(found: Sequence[Coverage], caveats: Sequence[str] = ()) -> Figure:
+def coverage_figure(found: Sequence[Coverage], caveats: Sequence[str] = ()) -> "Figure":
     """Figure 3: a panel for each size of menu, and a line for each model."""
+    from matplotlib.ticker import PercentFormatter
+
+    from prefbench.render.figures import describe, model_styles, new_figure
+
     sizes = sorted({len(each["items"]) for each in found})
     models = list(dict.fromkeys(each["model"] for each in found))
     styles = model_styles(models)
@@ -82,6 +95,8 @@ def coverage_figure(found: Sequence[Coverage], caveats: Sequence[str] = ()) -> F
 
 
 def _legend_entry(menu: Menu) -> str:
+    from prefbench.render.figures import short_label
+
     names = "; ".join(short_label(item) for item in menu["items"][:_MOST_NAMED])
     rest = (
         f" and {len(menu['items']) - _MOST_NAMED} more" if len(menu["items"]) > _MOST_NAMED else ""

@@ -27,8 +27,8 @@ _METHODS = dict(zip(ESTIMATORS, ("estimator", "maximum likelihood"), strict=True
 _UNCONVERGED = "A fit stopped before it converged."
 
 
-def recovery_sheets(study: Recovery) -> dict[str, Sheet]:
-    """The study's tables, by the name of their file."""
+def recovery_sheets(study: Recovery) -> list[Sheet]:
+    """The covariances, the twins, and the errors by answers and by items."""
     fits: list[list[Cell]] = [
         [
             *(_TRUTH_NAMES[fit.truth], _marked(_SOURCES[fit.model], fit.converged), fit.start),
@@ -38,27 +38,27 @@ def recovery_sheets(study: Recovery) -> dict[str, Sheet]:
     ]
     twins = [list(map(Number, (t.correlation, *t.pairs, *t.best))) for t in study.twins]
     slopes = ", ".join(f"{_METHODS[m]} {slope:.2f}" for m, slope in study.slopes.items())
-    return {
-        "covariances": Sheet(
+    return [
+        Sheet(
             ["truth", "learned from", "start", "largest\nerror in Σ", "largest error\nin P(i > j)"],
             fits,
             "True against learned covariance, from random starts and with no shrinkage",
             label_columns=2,
             lead=[_conclusion(study.learned)],
         ),
-        "twins": Sheet(
+        Sheet(
             ["corr(A, B)", "P(A > B)", "P(B > C)", "P(A > C)", "A best", "B best", "C best"],
             twins,
             "Three probits that agree on every pair, and differ on the triple",
             label_columns=0,
         ),
-        "answers": _error_sheet(
+        _error_sheet(
             study.by_answers,
             "Root mean square error against answers",
             [f"Log-log slopes in Σ: {slopes}. Theory gives -0.5."] * bool(slopes),
         ),
-        "items": _error_sheet(study.by_items, "Root mean square error against items", []),
-    }
+        _error_sheet(study.by_items, "Root mean square error against items", []),
+    ]
 
 
 def _marked(name: str, converged: bool) -> Marked:

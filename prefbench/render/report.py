@@ -4,39 +4,39 @@ import base64
 import io
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import resources
 from typing import Any
 
-import jinja2
 from matplotlib.figure import Figure
 
 from prefbench.analysis.report import Chapter
 from prefbench.analysis.scenarios import remarks_on
 from prefbench.render import accuracy, curves, menus
 from prefbench.render.accuracy import Record
+from prefbench.render.coefficients import part_worths_sheet
 from prefbench.render.correlations import inspection_sheets
 from prefbench.render.correlations_figure import correlation_figure
 from prefbench.render.figures import caption, write_figure
+from prefbench.render.html import environment
 from prefbench.render.shares import price_figure
-from prefbench.render.sheet import Number, Sheet, Strong, for_readers, one_line, printable, sentence
+from prefbench.render.sheet import Sheet, sentence
 from prefbench.render.verdict import verdict_lines
 
 _FIT = "This fit leaves out the test people. `prefbench train --holdout 0` fits on everyone."
+_FIRST_PEOPLE = (
+    "These are the first people. `prefbench inspect MODEL --part-worths FILE` writes all."
+)
 
 # A heading, then its tables and its figures, each figure with a description.
 Section = tuple[str, list[Sheet], list[tuple[str, Figure]]]
 
 
 def report_page(table: Record, chapters: Sequence[Chapter], commands: Sequence[str]) -> str:
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters |= {f.__name__: f for f in (printable, for_readers, one_line, caption)}
-    environment.filters["image"] = _image
-    environment.tests["strong"] = lambda cell: isinstance(cell, Strong)
-    template = resources.files("prefbench.render").joinpath("report.html").read_text("utf-8")
+    templates = environment()
+    templates.filters |= {"caption": caption, "image": _image}
     cells = [cell for row in table["rows"] for cell in row["cells"].values() if "versions" in cell]
     versions = {f"{name} {v}" for cell in cells for name, v in cell["versions"].items()}
     has_paper = any(cell["paper"] for cell in cells)
-    return environment.from_string(template).render(
+    return templates.get_template("report.html").render(
         tables=accuracy.accuracy_sheets(table, with_paper=has_paper),
         parts=[_part(chapter, table["options"]) for chapter in chapters],
         commands=commands,
@@ -73,7 +73,10 @@ def _sections(chapter: Chapter, options: Record) -> list[Section]:
             (f"What {found.family} learned", [replace(first, lead=[_FIT]), *rest], heat)
         )
     if chapter.part_worths:
-        sections.append(("Each person's tastes", [_part_worths_sheet(*chapter.part_worths)], []))
+        family, columns = chapter.part_worths
+        title = f"Part-worths by {family}, given each person's answers"
+        sheet = replace(part_worths_sheet(columns), title=title, notes=[_FIRST_PEOPLE])
+        sections.append(("Each person's tastes", [sheet], []))
     if chapter.prices:
         drawn = price_figure(
             [chapter.prices], [*remarks_on([chapter.prices]), *map(sentence, row["caveats"])]
@@ -87,16 +90,6 @@ def _sections(chapter: Chapter, options: Record) -> list[Section]:
         sheet = menus.coverage_sheet(chapter.menus, chapter.menu_caveats)
         sections.append(("Each model's menus", [sheet], [("People served by each menu", shares)]))
     return sections
-
-
-def _part_worths_sheet(family: str, columns: dict[str, Any]) -> Sheet:
-    rows = [
-        [str(user), *(Number(float(x), ".2f") if isinstance(x, float) else int(x) for x in values)]
-        for user, *values in zip(*columns.values(), strict=True)
-    ]
-    note = "These are the first people. `prefbench inspect MODEL --part-worths FILE` writes all."
-    header = [name.replace("answers_given", "answers") for name in columns]
-    return Sheet(header, rows, f"Part-worths by {family}, given each person's answers", [note])
 
 
 def _image(figure: Figure) -> str:

@@ -80,11 +80,11 @@ def test_the_filled_in_sheet_trains(cli, cli_json, items):
 
 def test_the_forecast_holds_on_other_simulations():
     plan = design.plan_survey(list("abcdefg"), 0.04)
-    assert plan.needed.error <= 0.04 < plan.forecasts[0].error
-    assert plan.needed.answers == plan.needed.answers_per_triple * len(plan.triples)
-    assert design.forecast(7, plan.needed.answers_per_triple, 1).error == pytest.approx(
-        0.04, rel=0.25
-    )
+    fewer, needed, _ = plan["forecasts"]
+    assert needed["error"] <= 0.04 < fewer["error"]
+    assert needed["answers"] == plan["answers_per_triple"] * len(plan["triples"])
+    again = design.forecast(7, plan["answers_per_triple"], 1)
+    assert again["error"] == pytest.approx(0.04, rel=0.25)
 
 
 def test_past_the_estimators_limit_there_are_triples_and_no_forecast(cli, items, monkeypatch):

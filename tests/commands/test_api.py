@@ -1,8 +1,10 @@
 """The Python functions, with frames for files and classes for names."""
 
 import ast
+import copy
 import json
 import os
+import pickle
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -212,6 +214,42 @@ def test_a_mistyped_keyword_is_refused_with_the_choices():
         prefbench.fit(pairs_frame(5, 2), Counts, powr=2)
     with pytest.raises(prefbench.InputError, match="no option 'rank'"):
         prefbench.fit("synthetic-0-I", Counts, rank=2)
+
+
+SMALL = {"models": "logit", "queries": 100}
+SMALL_FLAGS = "pairs.csv --model logit --queries 100 --jobs 1"
+# Each command, and the same call from Python.
+CALLS = {
+    "train pairs.csv --model logit --jobs 1": lambda: prefbench.train("pairs.csv", models="logit"),
+    f"table {SMALL_FLAGS} --seeds 1": lambda: prefbench.table("pairs.csv", seeds=1, **SMALL),
+    f"evaluate {SMALL_FLAGS}": lambda: prefbench.evaluate("pairs.csv", **SMALL),
+    f"study context {SMALL_FLAGS} --seeds 1 --context 0": lambda: prefbench.study_context(
+        "pairs.csv", seeds=1, context=0, **SMALL
+    ),
+    "predict known.npz --top 2": lambda: prefbench.predict("known.npz", top=2),
+    "ask known.npz": lambda: prefbench.ask("known.npz"),
+    "inspect known.npz": lambda: prefbench.inspect("known.npz"),
+    "menu known.npz --size 1": lambda: prefbench.menu("known.npz", 1),
+    "design items.txt --error 1": lambda: prefbench.design("items.txt", error=1),
+    "aggregate pairs.csv --method btl": lambda: prefbench.aggregate("pairs.csv"),
+    "aggregate pairs.csv": lambda: prefbench.aggregate("pairs.csv", None),
+    "study coarsening --phi 0.5 -k 3 --limit --jobs 1": lambda: prefbench.study_coarsening(
+        phi=[0.5], items=[3], limit=True
+    ),
+    "store": prefbench.store,
+}
+
+
+@pytest.mark.parametrize("command", CALLS)
+def test_a_result_is_its_commands_json_and_its_copies_show_themselves(command, cli_json):
+    pairs_frame(20, 3).to_csv("pairs.csv", index=False)
+    prefbench.Probit(MEANS, np.outer(CAMPS, CAMPS) + np.eye(8)).save("known.npz")
+    Path("items.txt").write_text("a\nb\nc\n")
+    result, printed = CALLS[command](), cli_json(*command.split())
+    assert isinstance(result, dict) and result == printed == json.loads(json.dumps(result))
+    assert "<table>" in (page := result._repr_html_())
+    for twin in (copy.copy(result), copy.deepcopy(result), pickle.loads(pickle.dumps(result))):
+        assert twin == printed and twin._repr_html_() == page
 
 
 def test_every_command_is_a_function_that_a_type_checker_knows():

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import asdict, make_dataclass
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from prefbench.cli.output import emit
 from prefbench.render.figures import caption, describe, model_styles, new_figure
 from prefbench.render.latex import as_latex
+from prefbench.render.result import Result
 from prefbench.render.sheet import Heading, Interval, Marked, Number, Sheet, as_markdown, as_text
 
 SHEET = Sheet(
@@ -77,6 +79,21 @@ def test_csv_sends_no_escape_to_a_terminal(monkeypatch):
         while b"red" not in text:
             text += shown.read(1000)
     assert b"\x1b" not in text and rb"\x1b[31mred" in text
+
+
+def test_a_notebook_gets_users_text_as_text_and_only_the_start_of_a_long_table():
+    script = "<script>"
+    rows = [[Marked(script, [script])], ["x" * 100_000], *([f"row {k}"] for k in range(3, 5001))]
+    sheet = Sheet([script], rows, script, [script], lead=[script])
+    page = Result({}, lambda _: sheet, notes=(script,), failure=script)._repr_html_()
+    assert script not in page and page.count("&lt;script&gt;") == 8
+    assert "row 60<" in page and "row 61" not in page and "first 60 of 5,000 rows" in page
+    assert len(page) < 5000
+
+
+def test_a_result_can_be_rebuilt_from_its_pairs_as_any_dictionary_can():
+    record = make_dataclass("Record", ["result"])(Result({"a": [1]}, lambda _: SHEET))
+    assert asdict(record) == {"result": {"a": [1]}}
 
 
 def test_latex_has_true_minus_signs_a_caption_and_a_label_of_its_own():

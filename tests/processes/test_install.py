@@ -23,7 +23,8 @@ assert not {"numpy", "torch", "pandas", "scipy", "matplotlib"} & set(sys.modules
 def test_the_wheel_holds_the_files_that_are_not_code(start, tmp_path):
     start("build", "-t", "wheel", "-d", tmp_path, module="hatchling", cwd=ROOT).finish()
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert {"paper.csv", "report.html"} <= {Path(name).name for name in wheel.namelist()}
+        names = {Path(name).name for name in wheel.namelist()}
+        assert names >= {"paper.csv", "report.html", "sheet.html"}
         assert (
             wheel.read("prefbench/datasets.yaml") == (ROOT / "prefbench/datasets.yaml").read_bytes()
         )
