@@ -29,18 +29,16 @@ class ChoiceSets:
 
     @classmethod
     def of(cls, data: Observations, weight: np.ndarray | None = None) -> "ChoiceSets":
-        """Read the answers by their levels. `weight` is by observation: `data.influence` in a fit.
+        """Read the answers by their levels. `weight` is by observation.
 
         Each row is picked from among itself and all rows of lower levels, so a ranking is a run
         of choices. A last row under several unordered ones is instead picked as the worst of them.
         Two rows of one level and no others are a tie: half a win for each.
         """
         owner, rows = data.owners(), np.arange(len(data.item))
-        starts_tier = np.ones(len(rows), bool)
-        starts_tier[1:] = (data.level[1:] != data.level[:-1]) | (owner[1:] != owner[:-1])
-        bounds, tier = np.append(np.flatnonzero(starts_tier), len(rows)), np.cumsum(starts_tier) - 1
-        tier_start, tier_end, end = bounds[tier], bounds[tier + 1], data.offsets[1:][owner]
-        tied = (tier_end - tier_start == 2) & (data.sizes[owner] == 2)
+        tier_sizes, end = np.diff(data.tiers), data.offsets[1:][owner]
+        tier_start, tier_end = data.tiers[:-1].repeat(tier_sizes), data.tiers[1:].repeat(tier_sizes)
+        tied = data.is_tie[owner]
         over_worst = (end - tier_end == 1) & (tier_end - tier_start > 1)
         worst = over_worst & (rows == tier_start)
         picked = np.where(worst, tier_end, rows)

@@ -12,7 +12,7 @@ import numpy as np
 from prefbench.data.observations import ORDERED_KINDS, Observations, chunks
 from prefbench.data.shuffles import sample_users
 from prefbench.numerics.multinomial import fit_pairs, pair_likelihood
-from prefbench.numerics.newton import Evidence, maximise
+from prefbench.numerics.newton import GroupPrior, maximise
 from prefbench.optim.draws import Sampler
 from prefbench.optim.tuples import count_tuples, tuple_total
 
@@ -92,7 +92,7 @@ def rough_means(data: Observations) -> tuple[np.ndarray, float]:
 
 def deviation_on_features(data: Observations, basis: np.ndarray, share: np.ndarray) -> float:
     """τ for means that are basis · weights, where weight j has `share[j]` of the variance."""
-    prior, start = Evidence(np.zeros(len(share), int), share), np.zeros(len(share))
+    prior, start = GroupPrior(np.zeros(len(share), int), share), np.zeros(len(share))
     peak = maximise(pair_likelihood(*_pair_counts(data), len(data.items)), start, prior, basis)
     return float(prior.deviations(peak.ridge)[0]) / LOGIT_SCALE
 

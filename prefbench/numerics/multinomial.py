@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from prefbench.numerics.logistic import pair_terms
-from prefbench.numerics.newton import Evidence, Likelihood, maximise
+from prefbench.numerics.newton import GroupPrior, Likelihood, maximise
 
 # No sum of this many exponentials overflows, and no probability that matters is changed.
 _LARGEST_LEAD = 600.0
@@ -47,13 +47,13 @@ class Contrasts:
     def __call__(self, tastes: np.ndarray) -> tuple[float, np.ndarray, Any]:
         """The log-likelihood, its gradient, and minus its Hessian."""
         chance, log_likelihood = self.chances(tastes)
-        design, pull = self.design, chance * self.weight[self.owner]
+        design, residual = self.design, chance * self.weight[self.owner]
         if len(chance) == len(self.weight):
-            hessian = design.T @ (diags_array(pull * (1 - chance)) @ design)
+            hessian = design.T @ (diags_array(residual * (1 - chance)) @ design)
         else:
             expected = self.by_set(chance * np.sqrt(self.weight)[self.owner]) @ design
-            hessian = design.T @ (diags_array(pull) @ design) - expected.T @ expected
-        return float(self.weight @ log_likelihood), -(pull @ design), hessian
+            hessian = design.T @ (diags_array(residual) @ design) - expected.T @ expected
+        return float(self.weight @ log_likelihood), -(residual @ design), hessian
 
 
 def shares_within(utility: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -94,6 +94,6 @@ def fit_pairs(
     winners: np.ndarray, losers: np.ndarray, weights: np.ndarray | None, n: int
 ) -> tuple[np.ndarray, float]:
     """Scores, and the standard deviation of their prior that the evidence favours."""
-    prior = Evidence(np.zeros(n, int), np.ones(n))
+    prior = GroupPrior(np.zeros(n, int), np.ones(n))
     peak = maximise(pair_likelihood(winners, losers, weights, n), np.zeros(n), prior)
     return peak.parameters, float(prior.deviations(peak.ridge)[0])

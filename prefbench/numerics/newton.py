@@ -30,7 +30,7 @@ _RIDGE_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True)
-class Evidence:
+class GroupPrior:
     """Parameter j has the prior variance `share[j]` times that of its `group`.
 
     Each group counts one imagined weight of size 1 as well, so no prior collapses to a point.
@@ -106,7 +106,7 @@ class Curvature:
 
 
 def maximise(
-    likelihood: Likelihood, start: np.ndarray, prior: Evidence | np.ndarray, basis: Any = None
+    likelihood: Likelihood, start: np.ndarray, prior: GroupPrior | np.ndarray, basis: Any = None
 ) -> Peak:
     """`prior` is a ridge for each parameter, or groups whose ridges the evidence chooses."""
 
@@ -114,7 +114,7 @@ def maximise(
         value, slope, hessian = likelihood(parameters if basis is None else basis @ parameters)
         return value, slope if basis is None else slope @ basis, Curvature(hessian, basis)
 
-    if not isinstance(prior, Evidence):
+    if not isinstance(prior, GroupPrior):
         return _climb(at, start, prior)
     # From a tight prior the evidence can stay there: along a ladder, scores add up rung by rung.
     width = len(start) if basis is None else 1
@@ -148,7 +148,7 @@ def _discount(at: _Evaluate, peak: Peak, nudge: float = 0.01) -> float:
 
 
 def _climb(
-    at: _Evaluate, point: np.ndarray, ridge: np.ndarray, evidence: Evidence | None = None
+    at: _Evaluate, point: np.ndarray, ridge: np.ndarray, evidence: GroupPrior | None = None
 ) -> Peak:
     """Newton's steps with backtracking. Before each, any `evidence` moves the ridge."""
     value, slope, curvature = at(point)

@@ -16,7 +16,7 @@ from prefbench.models.registry import FAMILIES
 from prefbench.models.settings import Settings
 from prefbench.models.training import fit_model
 from prefbench.numerics import newton
-from prefbench.numerics.long_orders import order_likelihood
+from prefbench.numerics.long_orders import Orders, order_likelihood
 from prefbench.numerics.multinomial import pair_likelihood
 from prefbench.numerics.nests import Branches
 from tests.conjoint import TASTES, study
@@ -128,7 +128,7 @@ def test_long_orders_have_the_likelihood_of_all_their_pairs(scale):
     winners, losers, shares = map(np.array, zip(*pairs, strict=True))
     plain = pair_likelihood(winners, losers, shares, 12)(scores)
     assert plain[0] == pytest.approx(shares @ np.log(expit(scores[winners] - scores[losers])))
-    fast = order_likelihood(data.offsets, data.item, data.level, weight, 12)(scores)
+    fast = order_likelihood(Orders(data.offsets, data.item, data.tiers, weight, 12))(scores)
     assert fast[0] == pytest.approx(plain[0])
     assert fast[1] == pytest.approx(plain[1], abs=1e-5)
     assert fast[2].diagonal() == pytest.approx(plain[2].diagonal(), abs=1e-5)

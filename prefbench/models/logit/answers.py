@@ -1,62 +1,59 @@
-"""Whole answers under one utility specification: their likelihood, and each person's score."""
+"""The logit's two likelihoods of people's answers: of each whole answer, and of orders' pairs."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import coo_array, csr_array, hstack
 
-from prefbench.data.observations import Observations
+from prefbench.data.observations import Observations, Purpose
+from prefbench.models import priors
 from prefbench.models.choice_sets import ChoiceSets
 from prefbench.models.coding import Coding
 from prefbench.numerics.logistic import upset_probability
+from prefbench.numerics.long_orders import Orders, ShiftedOrders
 from prefbench.numerics.multinomial import Contrasts, pair_likelihood
-from prefbench.numerics.newton import LEAST_RIDGE, Evidence, Likelihood, Peak, maximise
+from prefbench.numerics.newton import LEAST_RIDGE, GroupPrior, Likelihood, Peak, maximise
+from prefbench.optim.draws import draw_weights
 
-# Fewer people than this say too little of how people differ to give a standard error.
-_FEWEST_CLUSTERS = 5
+
+def purpose_of(penalty: float | None) -> Purpose:
+    """Plain maximum likelihood caps no one."""
+    return "likelihood" if penalty == 0 else "fit"
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class WholeAnswers:
+    """Each answer as a run of choices."""
+
     data: Observations
     coding: Coding
-    # Whether no one person may hold much of the weight.
-    capped: bool = True
+    purpose: Purpose = "fit"
 
     @cached_property
-    def weight(self) -> np.ndarray | None:
-        """By observation."""
-        if self.capped:
-            return self.data.influence
-        counts, survey = self.data.weight, self.data.survey_weight
-        if counts is None:
-            return survey
-        return counts * (1.0 if survey is None else survey)
-
-    @cached_property
-    def is_cut(self) -> bool:
-        """Whether the cap cuts anyone's weight."""
-        whole = replace(self, capped=False).weight
-        return self.weight is not None and (whole is None or not np.allclose(self.weight, whole))
+    def _weight(self) -> np.ndarray | None:
+        return None if self.data.influence is None else self.data.weights(self.purpose)
 
     @cached_property
     def sets(self) -> ChoiceSets:
-        return ChoiceSets.of(self.data, self.weight)
+        return ChoiceSets.of(self.data)
 
     @cached_property
     def contrasts(self) -> Contrasts:
+        """Without the observations' weights."""
         return self.sets.contrasts(self.coding.taste_design(self.data))
 
     @cached_property
-    def _pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, Any] | None:
-        """Winners, losers, weights and observations, where answers are plain pairs of items."""
-        data, coding, weight = self.data, self.coding, self.weight
-        if data.kind != "pairs" or coding.names or coding.covariate_names:
-            return None
-        if len(data.item) != 2 * len(data):
-            return None
+    def _is_plain_pairs(self) -> bool:
+        data, coding = self.data, self.coding
+        if coding.names or coding.covariate_names:
+            return False
+        return data.kind == "pairs" and len(data.item) == 2 * len(data)
+
+    def _pairs(self, weight: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, Any, Any]:
+        """Winners, losers, weights and observations, with a tie as half a win for each side."""
+        data = self.data
         first, second = data.item[::2], data.item[1::2]
         tied = np.flatnonzero(data.level[::2] == data.level[1::2])
         if not len(tied):
@@ -66,60 +63,97 @@ class Answers:
         both = np.r_[np.arange(len(data)), tied]
         return np.r_[first, second[tied]], np.r_[second, first[tied]], weight[both], both
 
+    def _weighted_contrasts(self, weight: np.ndarray | None) -> Contrasts:
+        if weight is None:
+            return self.contrasts
+        return replace(self.contrasts, weight=self.sets.weight * weight[self.sets.observation])
+
+    def weighted(self, weight: np.ndarray | None) -> Likelihood:
+        """The likelihood under any weights by observation."""
+        if self._is_plain_pairs:
+            return pair_likelihood(*self._pairs(weight)[:3], self.coding.item_count)
+        return self._weighted_contrasts(weight)
+
     @cached_property
     def likelihood(self) -> Likelihood:
-        if self._pairs is None:
-            return self.contrasts
-        return pair_likelihood(*self._pairs[:3], self.coding.item_count)
-
-    @cached_property
-    def cluster(self) -> np.ndarray | None:
-        """Each observation's person, else prompt, numbered from 0; None if there are too few."""
-        if self.data.person is None and self.data.prompt is None:
-            return None
-        code = np.cumsum(np.bincount(self.data.unit) > 0) - 1
-        return code[self.data.unit] if code[-1] + 1 >= _FEWEST_CLUSTERS else None
-
-    def by_cluster(self, by_set: Any) -> Any:
-        """Sum rows, one for each choice set, by cluster. With none, each answer stands alone."""
-        observation = self.sets.observation
-        owner = observation if self.cluster is None else self.cluster[observation]
-        return csr_array((np.ones(len(owner)), (owner, np.arange(len(owner))))) @ by_set
+        return self.weighted(self._weight)
 
     def scores(self, tastes: np.ndarray) -> Any:
-        """(clusters, tastes): the gradient of each one's log-likelihood. It may be sparse."""
-        if self._pairs is None or self.cluster is None:
-            return self.by_cluster(self.contrasts.scores(tastes))
-        winners, losers, weight, observation = self._pairs
-        pull = upset_probability(tastes[winners] - tastes[losers], np)
-        pull *= 1 if weight is None else weight
-        owner, shape = self.cluster[observation], (self.cluster.max() + 1, len(tastes))
-        won, lost = (coo_array((pull, (owner, x)), shape).toarray() for x in (winners, losers))
+        """(units, tastes): the gradient of each one's log-likelihood. It may be sparse."""
+        if not self._is_plain_pairs:
+            by_set = self._weighted_contrasts(self._weight).scores(tastes)
+            return by_unit(self.data, self.sets.observation) @ by_set
+        winners, losers, weight, observation = self._pairs(self._weight)
+        residual = upset_probability(tastes[winners] - tastes[losers], np)
+        if weight is not None:
+            residual *= weight
+        unit = _units(self.data)[observation]
+        shape = unit.max() + 1, len(tastes)
+        won, lost = (coo_array((residual, (unit, x)), shape).toarray() for x in (winners, losers))
         return won - lost
 
-    def peak(self, prior: Evidence, basis: Any = None) -> Peak:
-        """The logit's posterior mode, under the priors that the evidence favours."""
-        count = len(prior.share)
-        peak = maximise(self.likelihood, np.zeros(count), prior, basis)
-        if self.coding.parts == 1 or self.cluster is None:
-            return peak
-        # A person's own tastes look like an effect of their traits, and repeat in every answer.
-        is_shift = np.arange(count) >= count // self.coding.parts
-        scores = self.scores(peak.parameters if basis is None else basis @ peak.parameters)
-        scores = scores if basis is None else scores @ basis
-        effect = (scores * scores).sum(0)[is_shift].sum() / peak.curvature.diagonal[is_shift].sum()
-        prior = replace(prior, design_effect=np.where(is_shift, max(effect, 1), 1))
-        return maximise(self.likelihood, peak.parameters, prior, basis)
 
-    def pooled(self) -> np.ndarray:
-        """The default logit's tastes and shifts."""
-        return self.peak(prior_for(self.coding)).parameters
+class OrderPairs:
+    """The composite likelihood of all the pairs in each order, where people have covariates."""
+
+    def __init__(self, data: Observations, coding: Coding) -> None:
+        self.data = data if data.sizes.min() > 1 else data.select(data.sizes > 1)
+        self.coding = coding
+        traits = np.column_stack([np.ones(data.person_count), coding.covariates(data)])
+        self.likelihood = ShiftedOrders(weighted_orders(self.data), traits[self.data.respondent])
+
+    def scores(self, tastes: np.ndarray) -> csr_array:
+        by_order = hstack(self.likelihood.scores(tastes), "csr")
+        return by_unit(self.data, np.arange(len(self.data))) @ by_order
 
 
-def prior_for(coding: Coding, share: np.ndarray | None = None) -> Evidence:
+def weighted_orders(data: Observations) -> Orders:
+    """Every pair is weighted as queries meet it, and together they are worth the orders."""
+    worth = priors.effective_draws(data, priors.DrawShape(2, 2))
+    drawn, sizes = draw_weights(data, 2), data.sizes.clip(min=2)
+    weight = worth * drawn / drawn.sum() / (sizes * (sizes - 1) / 2)
+    return Orders(data.offsets, data.item, data.tiers, weight, len(data.items))
+
+
+def _units(data: Observations) -> np.ndarray:
+    """Each observation's `unit`, numbered from 0 without gaps."""
+    return (np.cumsum(np.bincount(data.unit) > 0) - 1)[data.unit]
+
+
+def by_unit(data: Observations, observation: np.ndarray) -> csr_array:
+    """The matrix that sums scores, each from one of these observations, by independent unit.
+
+    The scores of c strangers who answered alike stay one row, of their summed squares.
+    """
+    counts, rows = data.stranger_counts, np.arange(len(observation))
+    scale = np.ones(len(observation)) if counts is None else counts[observation] ** -0.5
+    return csr_array((scale, (_units(data)[observation], rows)))
+
+
+def posterior_mode(
+    answers: WholeAnswers | OrderPairs, prior: GroupPrior | None = None, basis: Any = None
+) -> Peak:
+    """The logit's, under the priors that the evidence favours."""
+    prior, parts = prior or prior_for(answers.coding), answers.coding.parts
+    count = len(prior.share)
+    peak = maximise(answers.likelihood, np.zeros(count), prior, basis)
+    if parts == 1:
+        return peak
+    # A person's own tastes look like an effect of their traits, and repeat in every answer.
+    is_shift = np.arange(count) >= count // parts
+    scores = answers.scores(peak.parameters if basis is None else basis @ peak.parameters)
+    scores = scores if basis is None else scores @ basis
+    effect = (scores * scores).sum(0)[is_shift].sum() / peak.curvature.diagonal[is_shift].sum()
+    if effect <= 1:
+        return peak
+    prior = replace(prior, design_effect=np.where(is_shift, effect, 1))
+    return maximise(answers.likelihood, peak.parameters, prior, basis)
+
+
+def prior_for(coding: Coding, share: np.ndarray | None = None) -> GroupPrior:
     """One prior for all constants, one for all shifts, and one for each attribute.
 
-    A strong attribute is then not pulled toward many weak ones. `share` is the constants'.
+    A strong attribute is then not shrunk toward many weak ones. `share` is the constants'.
     """
     share = np.ones(coding.constant_count) if share is None else share
     k, covariates = len(coding.names), len(coding.covariate_names)
@@ -127,7 +161,7 @@ def prior_for(coding: Coding, share: np.ndarray | None = None) -> Evidence:
     share = np.r_[share, np.ones(k)]
     # To begin with, all covariates together move a taste by half its size.
     shifts = np.tile(share / (4 * max(covariates, 1)), covariates)
-    return Evidence(np.r_[group, np.full(len(shifts), k + 1)], np.r_[share, shifts])
+    return GroupPrior(np.r_[group, np.full(len(shifts), k + 1)], np.r_[share, shifts])
 
 
 def fixed_ridge(coding: Coding, penalty: float, count: int, *, pinned: bool = True) -> np.ndarray:

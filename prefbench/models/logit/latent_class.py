@@ -5,18 +5,17 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from prefbench.data.observations import ORDERED_KINDS, Observations
 from prefbench.data.shuffles import sample_users
 from prefbench.errors import InputError, UnsupportedError
-from prefbench.evaluation.splits import user_count
 from prefbench.evaluation.tasks import Tasks
 from prefbench.models.choice_sets import ChoiceSets
 from prefbench.models.coding import Coding
 from prefbench.models.estimates import CodedModel
-from prefbench.models.logit.answers import Answers
-from prefbench.models.logit.mixture import Mixture, Panel
+from prefbench.models.logit.answers import WholeAnswers, posterior_mode, purpose_of
+from prefbench.models.logit.mixture import Mixture, MixtureLikelihood
 from prefbench.models.logit.multinomial import (
     GUMBEL_VARIANCE,
     Logit,
@@ -73,27 +72,28 @@ class LatentClass(CodedModel):
     @classmethod
     def fit(cls, data: Observations, settings: Settings) -> Self:
         options = settings.options or LatentClassOptions()
-        if data.sizes.max() < 3 and (data.person is None or np.bincount(data.person).max() < 2):
+        if data.sizes.max() < 3 and not data.has_repeats:
             raise UnsupportedError(ONLY_PAIRS)
         coding = Coding.of(data, options.constants, options.base)
         settings = replace(settings, recipe="tuned", features=None, options=LogitOptions())
         whole = learns_whole_answers(data, coding, settings)
-        learned = data if whole else _ring_pairs(data, settings.seed)
-        answers = Answers(learned, coding, capped=options.penalty != 0)
+        purpose = purpose_of(options.penalty)
+        answers = WholeAnswers(data if whole else _ring_pairs(data, settings.seed), coding, purpose)
+        pooled = posterior_mode(answers).parameters
         if options.classes is None:
             start = _validated(answers, settings.seed, options.penalty)
-            panel = Panel(answers, answers.pooled())
-            mixture = panel.climb(start, _FINE) if len(start.share) > 1 else start
+            likelihood = MixtureLikelihood(answers, pooled)
+            mixture = likelihood.climb(start, _FINE) if len(start.share) > 1 else start
         else:
-            panel = Panel(answers, answers.pooled(), np.float64)
-            mixture = _best_of_starts(panel, options, settings.seed)
+            likelihood = MixtureLikelihood(answers, pooled, np.float64)
+            mixture = _best_of_starts(likelihood, options, settings.seed)
 
         order = np.argsort(-mixture.share, kind="stable")
-        tastes, share = panel.tastes(mixture)[:, order], mixture.share[order]
+        tastes, share = likelihood.tastes(mixture)[:, order], mixture.share[order]
         if not whole:
             # What all classes have in common is better known from all pairs than from a sample.
-            correction = Logit.fit(data, settings).tastes[0] - panel.pooled
-            tastes += np.outer(correction, 1 + mixture.moves[-1, order])
+            logit = Logit.fit(data, replace(settings, only_scored=True))
+            tastes += np.outer(logit.tastes.ravel() - pooled, 1 + mixture.moves[-1, order])
         n = coding.item_count
         model = cls(mean=tastes[:n] if coding.constants else np.zeros((n, len(share))), share=share)
         if coding.names or coding.covariate_names:
@@ -102,23 +102,19 @@ class LatentClass(CodedModel):
         model.record.converged, model.record.steps = mixture.converged, mixture.steps
         if options.classes is None:
             model.record.tuned["classes"] = len(share)
-        is_reported = whole and (coding.names or options.classes) and not settings.only_scored
-        if is_reported and mixture.moves.size <= _MOST_ESTIMATED:
-            model._estimate(panel, mixture, answers)
+        is_reported = coding.names or (options.classes and (whole or coding.covariate_names))
+        if is_reported and not settings.only_scored and mixture.moves.size <= _MOST_ESTIMATED:
+            # Covariates' shifts are the logit's, and are not listed.
+            plain = replace(coding, covariate_columns=())
+            model.estimated(
+                plain.coefficient_names(data.items.labels),
+                plain.coefficients(tastes[: plain.size] @ share),
+                plain.coefficients(plain.coefficients(likelihood.mean_covariance(mixture)).T),
+                _log_likelihood(data, coding, tastes, share),
+                clusters=len(likelihood.weight),
+                capped=purpose == "fit" and answers.data.is_capped,
+            )
         return model
-
-    def _estimate(self, panel: Panel, mixture: Mixture, answers: Answers) -> None:
-        """The population's mean tastes. Covariates' shifts are the logit's, and are not listed."""
-        plain = replace(self.coding, covariate_columns=())
-        counted = Panel(replace(answers, capped=False), panel.pooled, np.float64)
-        self.estimated(
-            plain.coefficient_names(answers.data.items.labels),
-            plain.coefficients(panel.tastes(mixture)[: plain.size] @ mixture.share),
-            plain.coefficients(plain.coefficients(panel.mean_covariance(mixture)).T),
-            counted.weight @ counted.evaluate(mixture.moves, mixture.share)[0],
-            clusters=len(panel.weight),
-            capped=answers.is_cut,
-        )
 
     @property
     def tastes(self) -> np.ndarray:
@@ -184,7 +180,7 @@ def _ring_pairs(data: Observations, seed: int) -> Observations:
     """Pairs of each order's items that are neighbours on a shuffled ring.
 
     People keep to Plackett-Luce only roughly, and pairs do not lean on it. Two pairs that share
-    an item correlate by ⅓, so with each item in c of them, each is worth 3 / (c + 2).
+    an item correlate by ⅓, so with each item in c of them, each is counted 3 / (c + 2) times.
     """
     assert data.kind in ORDERED_KINDS
     most = min(max(_RATINGS_PER_ITEM * len(data.items), _FEWEST_RATINGS), _MOST_RATINGS)
@@ -206,40 +202,67 @@ def _ring_pairs(data: Observations, seed: int) -> Observations:
         np.arange(0, 2 * len(source) + 1, 2),
         np.column_stack([data.item[better], data.item[worse]]).ravel(),
         np.column_stack([data.level[better], data.level[worse]]).ravel(),
-        person=source if data.person is None else data.person[source],
-        people=data.people if data.person is not None else None,
+        person=data.respondent[source],
+        # Even a stranger's pairs are all that one person's.
+        people=data.people and replace(data.people, named=True),
         weight=3 / (np.minimum(data.sizes[source] - 1, 2 * len(steps)) + 2),
     )
 
 
-def _climbed(panel: Panel, start: Mixture, penalty: float | None) -> Mixture:
+def _log_likelihood(
+    data: Observations, coding: Coding, tastes: np.ndarray, share: np.ndarray
+) -> float:
+    """Of everyone's whole answers, whatever the classes were learned from."""
+    sets, weight = ChoiceSets.of(data, data.repeats), data.person_weights("likelihood")
+    person = data.respondent[sets.observation]
+    by_class = [
+        np.bincount(person, sets.log_likelihoods(utility, data), len(weight))
+        for utility in (coding.taste_design(data) @ tastes).T
+    ]
+    return float(weight @ logsumexp(by_class, 0, share[:, None]))
+
+
+def _climbed(likelihood: MixtureLikelihood, start: Mixture, penalty: float | None) -> Mixture:
     if penalty is not None:
-        return panel.climb(replace(start, ridge=penalty), _ROUGH)
-    return panel.with_evidence(panel.climb(start, _ROUGH))
+        return likelihood.climb(replace(start, ridge=penalty), _ROUGH)
+    return likelihood.with_evidence(likelihood.climb(start, _ROUGH))
 
 
-def _validated(answers: Answers, seed: int, penalty: float | None) -> Mixture:
+def _effective_people(data: Observations) -> np.ndarray:
+    """Each observation's place among as many slots as Kish's effective number of people.
+
+    People fill the slots by their weights, so those of tiny weight move no one else.
+    """
+    weight = data.person_weights("fit", capped=False)
+    return (weight.cumsum() - weight / 2).astype(int)[data.respondent]
+
+
+def _validated(answers: WholeAnswers, seed: int, penalty: float | None) -> Mixture:
     """Double the classes while validation people's answers grow likelier.
 
     To leave the logit takes a gain of a standard error, and each later step half of one.
     """
     best = Mixture(np.zeros((answers.coding.size + 1, 1)), np.ones(1), 1.0)
-    fitting, validation = (replace(answers, data=part) for part in set_aside(answers.data, seed))
-    if not len(fitting.data) or user_count(validation.data) < 2:
+    data, slot = answers.data, _effective_people(answers.data)
+    held_slots = np.unique(set_aside(replace(data, person=slot, people=None), seed)[1].respondent)
+    is_held = np.isin(slot, held_slots)
+    if is_held.all() or len(held_slots) < 2:
         return best
-    pooled = fitting.pooled()
-    panel, held_out = Panel(fitting, pooled), Panel(validation, pooled)
+    fitting, validation = (replace(answers, data=data.select(x)) for x in (~is_held, is_held))
+    pooled = posterior_mode(fitting).parameters
+    likelihood, held_out = MixtureLikelihood(fitting, pooled), MixtureLikelihood(validation, pooled)
     to_beat = held_out.evaluate(best.moves, best.share)[0]
+    # A few people with large survey weights would otherwise decide.
+    weight = np.minimum(held_out.weight, 1)
     for classes in _CLASSES:
         # Classes of a few people each would only remember those people.
-        if classes > max(2, user_count(answers.data) ** 0.5 / 2):
+        if classes > max(2, (slot.max() + 1) ** 0.5 / 2):
             break
-        mixture = _climbed(panel, panel.start(classes), penalty)
+        mixture = _climbed(likelihood, likelihood.start(classes), penalty)
         found = held_out.evaluate(mixture.moves, mixture.share)[0]
-        # A few people with large survey weights would otherwise decide.
-        gain = np.minimum(held_out.weight, 1) * (found - to_beat)
-        error = gain.std() * np.sqrt(len(gain)) / min(len(best.share), 2)
-        if gain.sum() > max(error, _LEAST_GAIN * held_out.total):
+        gain = found - to_beat
+        error = np.linalg.norm(weight * (gain - np.average(gain, weights=weight)))
+        if weight @ gain > max(error / min(len(best.share), 2), _LEAST_GAIN * held_out.total):
             best, to_beat = mixture, found
         elif len(best.share) > 1 or classes > 2:
             # Tastes that differ in many ways may gain nothing from 2 classes, yet much from 4.
@@ -247,9 +270,12 @@ def _validated(answers: Answers, seed: int, penalty: float | None) -> Mixture:
     return best
 
 
-def _best_of_starts(panel: Panel, options: LatentClassOptions, seed: int) -> Mixture:
+def _best_of_starts(
+    likelihood: MixtureLikelihood, options: LatentClassOptions, seed: int
+) -> Mixture:
     """A mixture's likelihood has several peaks, so the highest of a few is taken."""
     rngs = [None, *(generator(seed, "start", k) for k in range(1, _STARTS))]
-    found = [_climbed(panel, panel.start(options.classes or 1, r), options.penalty) for r in rngs]
-    best = max(found, key=lambda x: panel.weight @ panel.evaluate(x.moves, x.share)[0])
-    return panel.climb(best, _EXACT)
+    starts = (likelihood.start(options.classes or 1, rng) for rng in rngs)
+    found = [_climbed(likelihood, start, options.penalty) for start in starts]
+    best = max(found, key=lambda x: likelihood.weight @ likelihood.evaluate(x.moves, x.share)[0])
+    return likelihood.climb(best, _EXACT)

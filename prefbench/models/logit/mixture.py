@@ -13,9 +13,8 @@ import torch
 from scipy.sparse import csr_array, diags_array, hstack, issparse
 from scipy.special import softmax
 
-from prefbench.models.choice_sets import ChoiceSets
 from prefbench.models.estimates import clustered
-from prefbench.models.logit.answers import Answers
+from prefbench.models.logit.answers import WholeAnswers
 from prefbench.numerics.multinomial import Contrasts
 from prefbench.numerics.newton import LEAST_RIDGE, MOST_EXACT
 from prefbench.optim.backend import FullBatch, Parameters, Problem, minimise
@@ -37,25 +36,21 @@ class Mixture:
     converged: bool = True
 
 
-class Panel:
+class MixtureLikelihood:
     """People's answers, as contrasts whose last column is the utility under `pooled`."""
 
-    def __init__(self, answers: Answers, pooled: np.ndarray, dtype: type = np.float32) -> None:
-        data, self.pooled, self.size = answers.data, pooled, answers.coding.size
-        named = data.person is not None
-        person = np.unique(data.unit, return_inverse=True)[1] if named else np.arange(len(data))
-        # A person's counts are more of their answers. Any other weight counts the whole person.
-        counts = data.weight if named else None
-        self.weight = np.ones(person.max() + 1)
-        if answers.weight is not None:
-            self.weight[person] = answers.weight / (1 if counts is None else counts)
-        sets = ChoiceSets.of(data, counts)
-        whole = sets.contrasts(answers.coding.taste_design(data))
+    def __init__(self, answers: WholeAnswers, pooled: np.ndarray, dtype: type = np.float32) -> None:
+        data, sets = answers.data, answers.sets
+        self.pooled, self.size = pooled, answers.coding.size
+        present, person = np.unique(data.respondent, return_inverse=True)
+        self.weight = data.person_weights(answers.purpose)[present]
+        within_person = sets.weight * data.repeats[sets.observation]
+        whole = answers.contrasts
         parts = whole.design[:, : self.size], (whole.design @ pooled)[:, None]
         sparse = issparse(whole.design)
         design = hstack([parts[0], csr_array(parts[1])], "csr") if sparse else np.hstack(parts)
         self.person = person[sets.observation]
-        self.contrasts = Contrasts(design, whole.offsets, sets.weight * self.weight[self.person])
+        self.contrasts = Contrasts(design, whole.offsets, within_person * self.weight[self.person])
         self.origin = np.r_[np.zeros(self.size), 1]
         self.total = float(self.contrasts.weight.sum())
 
@@ -63,7 +58,7 @@ class Panel:
         self._by_set = self.contrasts.by_set(np.ones(design.shape[0], dtype))
         shape = len(self.weight), len(sets)
         self._by_person = csr_array(
-            (sets.weight, (self.person, np.arange(len(sets)))), shape, dtype
+            (within_person, (self.person, np.arange(len(sets)))), shape, dtype
         )
 
     def tastes(self, mixture: Mixture) -> np.ndarray:
@@ -85,9 +80,9 @@ class Panel:
         likelihood = membership.sum(0)
         membership = (membership / likelihood).T
         # Tiny memberships would be subnormal, and slow, in single precision.
-        pull = (membership * self.weight[:, None] * (membership > 1e-12)).astype(design.dtype, "C")
-        pull = (self._by_person.T @ pull) / total
-        odds *= pull if only_pairs else self._by_set.T @ pull
+        weight = membership * self.weight[:, None] * (membership > 1e-12)
+        by_set = (self._by_person.T @ weight.astype(design.dtype, "C")) / total
+        odds *= by_set if only_pairs else self._by_set.T @ by_set
         return top + np.log(likelihood), membership, -(design.T @ odds).astype(float)
 
     @cached_property
@@ -107,11 +102,11 @@ class Panel:
         return by_person @ self.contrasts.scores(point)
 
     @cached_property
-    def _leanings(self) -> tuple[Any, np.ndarray]:
-        """Each person's score under the logit, and their place on its leading directions."""
+    def _principal_scores(self) -> tuple[Any, np.ndarray]:
+        """Each person's score under the logit, and its leading principal components."""
         (axes, curvature), scores = self._axes, self._person_scores(self.origin)
         amount = np.bincount(self.person, self.contrasts.weight, len(self.weight))
-        scale = diags_array((amount + amount.mean() / 4) ** -0.5)
+        scale = diags_array((amount + np.average(amount, weights=self.weight) / 4) ** -0.5)
         white = (
             scale @ scores @ axes @ diags_array((curvature + curvature.mean() / 4 + 1e-9) ** -0.5)
         )
@@ -122,10 +117,10 @@ class Panel:
 
     def start(self, classes: int, rng: np.random.Generator | None = None) -> Mixture:
         """Sort people into classes, and take one Newton step for each. `rng` varies the sorting."""
-        (axes, curvature), (scores, place) = self._axes, self._leanings
+        (axes, curvature), (scores, place) = self._axes, self._principal_scores
         if rng is not None:
             place = place @ rng.normal(size=(place.shape[1],) * 2)
-        member = np.eye(classes)[_halved(place, classes)]
+        member = np.eye(classes)[_halved(place, self.weight, classes)]
         share = (self.weight @ member + 1) / (self.weight.sum() + classes)
         slope, mixture = axes.T @ (scores.T @ member), Mixture(np.empty(0), share, 1.0)
         slope[-1] = 0
@@ -145,36 +140,35 @@ class Panel:
         return np.r_[np.full(self.size, max(mixture.ridge, LEAST_RIDGE)), 1]
 
     def climb(self, start: Mixture, tolerance: float) -> Mixture:
-        """The posterior mode near `start`. Under a prior, each class holds one imagined person."""
+        """The posterior mode near `start`. Under a prior, the shares are Dirichlet(2)."""
         (axes, curvature), ridge = self._axes, self._ridges(start)[:, None]
-        imagined, people = float(start.ridge > 0), self.weight.sum()
+        pseudo_count, people = float(start.ridge > 0), self.weight.sum()
 
-        def objective(parameters: Parameters, _: None) -> torch.Tensor:
-            turned, lead = (x.detach().numpy() for x in parameters.values())
-            share = softmax(lead).clip(min=1e-300)
+        def tensors(moves: np.ndarray, logits: np.ndarray, divisor: float = 1) -> Parameters:
+            return {
+                "moves": torch.from_numpy(moves / divisor),
+                "logits": torch.from_numpy(logits / divisor),
+            }
+
+        def objective(parameters: Parameters, _: None) -> tuple[float, Parameters]:
+            turned = parameters["moves"].numpy()
+            share = softmax(parameters["logits"].numpy()).clip(min=1e-300)
             by_person, membership, slope = self.evaluate(axes @ turned, share)
-            value = self.weight @ by_person + imagined * np.log(share).sum()
-            counts = self.weight @ membership + imagined
-            slopes = ridge * turned - axes.T @ slope, counts.sum() * share - counts
-            # A sum that is 0, and whose gradient is the one just found.
-            linear = sum(
-                ((x - x.detach()) * torch.from_numpy(g)).sum()
-                for x, g in zip(parameters.values(), slopes, strict=True)
-            )
-            return (linear + ((ridge * turned**2).sum() / 2 - value)) / self.total
+            log_prior = pseudo_count * np.log(share).sum() - (ridge * turned**2).sum() / 2
+            counts = self.weight @ membership + pseudo_count
+            in_moves, in_logits = ridge * turned - axes.T @ slope, counts.sum() * share - counts
+            value = -(self.weight @ by_person + log_prior) / self.total
+            return value, tensors(in_moves, in_logits, self.total)
 
-        def tensors(moves: np.ndarray, share: np.ndarray) -> Parameters:
-            return {"moves": torch.from_numpy(moves), "share": torch.from_numpy(share)}
-
-        rough = np.outer(curvature, start.share) + np.maximum(ridge, 1e-3), people * start.share
-        problem = Problem.by_autograd(
+        rough = np.outer(curvature, start.share) + np.maximum(ridge, 1e-3)
+        problem = Problem(
             tensors(axes.T @ start.moves, np.log(start.share)),
             objective,
-            tensors(*(x / self.total for x in rough)),
+            tensors(rough, people * start.share, self.total),
         )
         found = minimise(problem, FullBatch(None, tolerance))
-        turned, lead = (x.numpy() for x in found.parameters.values())
-        share = softmax(lead).clip(min=1e-300)
+        turned, logits = (x.numpy() for x in found.parameters.values())
+        share = softmax(logits).clip(min=1e-300)
         return Mixture(axes @ turned, share, start.ridge, found.steps, found.converged)
 
     def mean_covariance(self, mixture: Mixture) -> np.ndarray:
@@ -204,17 +198,19 @@ class Panel:
         by_share = ((tastes - (tastes @ share)[:, None]) * share).T
         slope = np.vstack([np.kron(share[:, None], by_moves), by_share])
         inverse = axes @ (axes.T @ slope / np.abs(curvature)[:, None])
-        pull = (prior[: logits[0]] * mixture.moves.T.ravel()) @ inverse[: logits[0]]
-        from_prior = inverse.T @ (inverse * prior[:, None]) + np.outer(pull, pull)
+        shrinkage = (prior[: logits[0]] * mixture.moves.T.ravel()) @ inverse[: logits[0]]
+        from_prior = inverse.T @ (inverse * prior[:, None]) + np.outer(shrinkage, shrinkage)
         return clustered(inverse, scores) + from_prior
 
 
-def _halved(place: np.ndarray, classes: int) -> np.ndarray:
+def _halved(place: np.ndarray, weight: np.ndarray, classes: int) -> np.ndarray:
     """Each point's group: the group that varies most is cut in two across its longest axis."""
     group = np.zeros(len(place), int)
     for new in range(1, classes):
-        centred = [x - x.sum(0) / max(len(x), 1) for x in (place[group == k] for k in range(new))]
-        widest = int(np.argmax([np.square(x).sum() for x in centred]))
-        axis = np.linalg.eigh(centred[widest].T @ centred[widest])[1][:, -1]
-        group[np.flatnonzero(group == widest)[centred[widest] @ axis > 0]] = new
+        member = csr_array((weight, group, np.arange(len(group) + 1)), (len(group), new))
+        centred = place - (member.T @ place / member.sum(0).clip(min=1e-300)[:, None])[group]
+        widest = np.flatnonzero(group == np.argmax(np.square(centred).sum(1) @ member))
+        points = centred[widest]
+        axis = np.linalg.eigh(points.T @ (points * weight[widest, None]))[1][:, -1]
+        group[widest[points @ axis > 0]] = new
     return group

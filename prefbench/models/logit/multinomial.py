@@ -19,7 +19,15 @@ from prefbench.models.estimates import CodedModel
 from prefbench.models.evidence import tuple_evidence
 from prefbench.models.item_map import ItemMap
 from prefbench.models.logit import streamed
-from prefbench.models.logit.answers import Answers, fixed_ridge, prior_for
+from prefbench.models.logit.answers import (
+    OrderPairs,
+    WholeAnswers,
+    fixed_ridge,
+    posterior_mode,
+    prior_for,
+    purpose_of,
+    weighted_orders,
+)
 from prefbench.models.logit.standard_errors import estimates_at
 from prefbench.models.settings import Settings
 from prefbench.numerics.belief import Belief
@@ -28,7 +36,6 @@ from prefbench.numerics.long_orders import order_likelihood
 from prefbench.numerics.multinomial import pair_likelihood, shares_within
 from prefbench.numerics.newton import Likelihood, maximise
 from prefbench.optim.backend import FullBatch, Minibatches
-from prefbench.optim.draws import draw_weights
 
 GUMBEL_VARIANCE = math.pi**2 / 6
 _MOST_DISTINCT_PAIRS = 1 << 21
@@ -76,9 +83,12 @@ class Logit(CodedModel):
     def fit(cls, data: Observations, settings: Settings) -> Self:
         options = settings.options if isinstance(settings.options, LogitOptions) else LogitOptions()
         coding = Coding.of(data, options.constants, options.base)
-        answers: Answers | None = None
+        answers: WholeAnswers | OrderPairs | None = None
         if learns_whole_answers(data, coding, settings):
-            answers = Answers(data, coding, capped=options.penalty != 0)
+            answers = WholeAnswers(data, coding, purpose_of(options.penalty))
+            likelihood = answers.likelihood
+        elif coding.covariate_names:
+            answers = OrderPairs(data, coding)
             likelihood = answers.likelihood
         else:
             pairs = tuple_evidence({2: data}, settings, _MOST_DISTINCT_PAIRS, _PARAMETER_WORTH)
@@ -98,7 +108,7 @@ class Logit(CodedModel):
         elif answers is None:
             peak = maximise(likelihood, np.zeros(len(prior.share)), prior, basis)
         else:
-            peak = answers.peak(prior, basis)
+            peak = posterior_mode(answers, prior, basis)
         tastes = peak.parameters if basis is None else basis @ peak.parameters
         model = cls.of_tastes(coding, tastes)
         if item_map is not None:
@@ -159,12 +169,12 @@ class Logit(CodedModel):
 
 def learns_whole_answers(data: Observations, coding: Coding, settings: Settings) -> bool:
     """The paper's logit learns from the pairs in each person's one order."""
-    if coding.names or coding.covariate_names:
+    if coding.names:
         return True
+    if data.kind not in ORDERED_KINDS:
+        return settings.recipe != "paper" or bool(coding.covariate_names)
     if settings.recipe == "paper":
         return False
-    if data.kind not in ORDERED_KINDS:
-        return True
     return is_short(data) and bool(data.separate or data.items.responses)
 
 
@@ -181,14 +191,12 @@ def _is_streamed(data: Observations, stream: Minibatches) -> bool:
 
 def _pairs_in_orders(data: Observations, pairs: FullBatch | Minibatches) -> Likelihood:
     """Every pair, weighted as queries meet them, and together worth what the orders are."""
-    worth, n = priors.effective_draws(data, priors.DrawShape(2, 2)), len(data.items)
-    if isinstance(pairs, FullBatch):
-        (counted,) = pairs.batch
-        winners, losers = counted.items.cpu().numpy()
-        return pair_likelihood(winners, losers, counted.share.cpu().numpy() * worth, n)
-    drawn, sizes = draw_weights(data, 2), data.sizes.clip(min=2)
-    weight = worth * drawn / drawn.sum() / (sizes * (sizes - 1) / 2)
-    return order_likelihood(data.offsets, data.item, data.level, weight, n)
+    if isinstance(pairs, Minibatches):
+        return order_likelihood(weighted_orders(data))
+    (counted,) = pairs.batch
+    winners, losers = counted.items.cpu().numpy()
+    worth = priors.effective_draws(data, priors.DrawShape(2, 2))
+    return pair_likelihood(winners, losers, counted.share.cpu().numpy() * worth, len(data.items))
 
 
 def _basis(coding: Coding, item_map: ItemMap | None) -> Any:

@@ -1,5 +1,6 @@
 """The nested logit: items in one of the user's nests are closer substitutes than the rest."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -12,9 +13,15 @@ from prefbench.evaluation.queries import Queries
 from prefbench.evaluation.tasks import Tasks
 from prefbench.models.base import Model
 from prefbench.models.coding import Coding
-from prefbench.models.logit.answers import Answers, fixed_ridge, prior_for
+from prefbench.models.logit.answers import (
+    WholeAnswers,
+    by_unit,
+    fixed_ridge,
+    posterior_mode,
+    purpose_of,
+)
 from prefbench.models.logit.multinomial import Logit, LogitOptions, is_short
-from prefbench.models.logit.standard_errors import covariance_at
+from prefbench.models.logit.standard_errors import covariance_at, has_clusters, variance_weights
 from prefbench.models.settings import Settings
 from prefbench.numerics.nests import Branches
 from prefbench.numerics.newton import LEAST_RIDGE, MOST_EXACT, Curvature, Peak, maximise
@@ -36,16 +43,23 @@ class NestedOptions(LogitOptions):
         return [f"lambda({', '.join(members)})" for members in self.nests]
 
 
-class _Likelihood:
+class _NestLikelihood:
     """A function of the tastes and then each nest's log λ."""
 
-    def __init__(self, answers: Answers, nest: np.ndarray, count: int) -> None:
+    def __init__(self, answers: WholeAnswers, nest: np.ndarray, count: int) -> None:
         sets, data = answers.sets, answers.data
         self.sets, self.count, self.nests = sets, count, nest.max() + 1
         owner = np.repeat(np.arange(len(sets)), sets.sizes)
         self.design = diags_array(sets.sign[owner]) @ answers.coding.taste_design(data)[sets.row]
         self.branches = Branches.of(owner, nest[data.item[sets.row]])
         self.picked = np.diff(owner, prepend=-1) > 0
+        self.weight = sets.weight * data.weights(answers.purpose)[sets.observation]
+
+    def weighted(self, weight: np.ndarray) -> Self:
+        """The same under other weights by observation."""
+        other = copy(self)
+        other.weight = self.sets.weight * weight[self.sets.observation]
+        return other
 
     def _slopes(self, point: np.ndarray) -> tuple[float, csr_array, np.ndarray]:
         """The log-likelihood, and each set's slopes in the rows' utilities and in each log λ."""
@@ -55,7 +69,7 @@ class _Likelihood:
         in_logs, named = np.zeros((len(sets), self.count)), branches.nest < self.count
         in_logs[branches.owner[named], branches.nest[named]] = by_branch[named]
         in_rows = csr_array((by_row, np.arange(len(by_row)), sets.offsets))
-        return sets.weight @ values, in_rows, in_logs
+        return self.weight @ values, in_rows, in_logs
 
     def scores(self, point: np.ndarray) -> tuple[float, Any]:
         """The log-likelihood, and each set's own gradient, unweighted."""
@@ -64,16 +78,15 @@ class _Likelihood:
         return value, hstack(parts, "csr") if issparse(self.design) else np.hstack(parts)
 
     def gradient(self, point: np.ndarray) -> np.ndarray:
-        (_, in_rows, in_logs), weight = self._slopes(point), self.sets.weight
-        return np.r_[(weight @ in_rows) @ self.design, weight @ in_logs]
+        _, in_rows, in_logs = self._slopes(point)
+        return np.r_[(self.weight @ in_rows) @ self.design, self.weight @ in_logs]
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray, Any]:
         """The outer product of the scores stands in for the Hessian, which may not be definite."""
         if np.abs(point[-self.count :]).max() > _LARGEST_LOG_SCALE:
             return -np.inf, np.zeros(len(point)), np.eye(len(point))
         value, scores = self.scores(point)
-        weight = self.sets.weight
-        return value, weight @ scores, scores.T @ (diags_array(weight) @ scores)
+        return value, self.weight @ scores, scores.T @ (diags_array(self.weight) @ scores)
 
     def curvature(self, point: np.ndarray, step: float = 1e-7) -> Curvature:
         """The observed one, by differences of the gradient."""
@@ -103,13 +116,13 @@ class NestedLogit(Logit):
                 f"nested-logit takes short answers and at most {MOST_EXACT} parameters. "
                 "Use probit-ranking, which finds for itself which items go together."
             )
-        answers = Answers(data, coding, capped=options.penalty != 0)
-        plain = answers.peak(prior_for(coding))
+        answers = WholeAnswers(data, coding, purpose_of(options.penalty))
+        plain = posterior_mode(answers)
         ridge = plain.ridge
         if options.penalty is not None:
             ridge = fixed_ridge(coding, options.penalty, len(ridge))
         ridge = np.r_[ridge, np.full(count, LEAST_RIDGE if options.penalty == 0 else _SCALE_RIDGE)]
-        likelihood = _Likelihood(answers, nest, count)
+        likelihood = _NestLikelihood(answers, nest, count)
         peak = maximise(likelihood, np.r_[plain.parameters, np.zeros(count)], ridge)
 
         model = cls.of_tastes(coding, peak.parameters[:-count])
@@ -125,33 +138,39 @@ class NestedLogit(Logit):
         return model._estimated_at(peak, answers, likelihood, options)
 
     def _estimated_at(
-        self, peak: Peak, answers: Answers, likelihood: _Likelihood, options: NestedOptions
+        self,
+        peak: Peak,
+        answers: WholeAnswers,
+        likelihood: _NestLikelihood,
+        options: NestedOptions,
     ) -> Self:
-        point, count = peak.parameters, likelihood.count
+        data, point, count = answers.data, peak.parameters, likelihood.count
         scale, units = np.exp(point[-count:]), np.eye(len(point))
         # The delta method takes log λ to λ.
         to_table = np.vstack([self.coding.coefficients(units[:-count]), units[-count:]])
         to_table[-count:] *= scale[:, None]
-        scores = None
-        if options.clustered and answers.cluster is not None:
-            weighted = diags_array(answers.sets.weight) @ likelihood.scores(point)[1]
-            scores = answers.by_cluster(weighted)
-        # Those who turn clustering off get the outer product's errors, as R's mlogit gives them.
-        if options.clustered:
-            peak = replace(peak, curvature=likelihood.curvature(point))
-        covariance, free = covariance_at(peak, units, scores)
-        names = self.coding.coefficient_names(answers.data.items.labels)
-        names += options.names
-        if answers.is_cut:
-            likelihood = _Likelihood(replace(answers, capped=False), self.arrays["nest"], count)
+
+        def information(of: _NestLikelihood) -> Curvature:
+            # Those who turn clustering off get the outer product, as R's mlogit gives it.
+            return of.curvature(point) if options.clustered else Curvature(of(point)[2], None)
+
+        scores, variance = None, None
+        if options.clustered and has_clusters(data):
+            by_set = diags_array(likelihood.weight) @ likelihood.scores(point)[1]
+            scores = by_unit(data, answers.sets.observation) @ by_set
+        elif (weights := variance_weights(data, answers.purpose)) is not None:
+            variance = information(likelihood.weighted(weights))
+        peak = replace(peak, curvature=information(likelihood))
+        covariance, free = covariance_at(peak, units, scores, variance)
+        names = self.coding.coefficient_names(data.items.labels) + options.names
         return self.estimated(
             names,
             np.r_[self.coding.coefficients(point[:-count]), scale],
             to_table @ covariance @ to_table.T,
-            likelihood.scores(point)[0],
+            likelihood.weighted(data.weights("likelihood")).scores(point)[0],
             np.array(names)[np.abs(to_table) @ free > 0].tolist(),
             None if scores is None else scores.shape[0],
-            capped=answers.is_cut,
+            capped=answers.purpose == "fit" and data.is_capped,
         )
 
     def check(self) -> None:
