@@ -1,11 +1,10 @@
 """`prefbench aggregate`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-from prefbench.cli.output import format_option, show
+from prefbench.cli import options, output
 from prefbench.cli.read_options import read_options
 
 
@@ -22,17 +21,13 @@ from prefbench.cli.read_options import read_options
     help="What btl's intervals resample.  [default: the first of these that the data has]",
 )
 @click.option("--intervals/--no-intervals", default=True, help="Skipping them saves time.")
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Draw btl's leaderboard in this .png, .svg or .pdf file.",
-)
+@options.figure_option("btl's leaderboard")
 @click.option(
     "--min-ratings", type=click.IntRange(min=0), help="Keep the items with more ratings than this."
 )
 @read_options
-@format_option
-def command(data: str, methods: tuple[str, ...], form: str, **options: Any) -> None:
+@output.format_option
+def command(data: str, methods: tuple[str, ...], form: str, **settings: Any) -> None:
     """Combine everyone's preferences in DATA into one order of the items.
 
     DATA is a file or the name of a data set. Rankings and ratings are broken into pairs, and a
@@ -56,7 +51,7 @@ def command(data: str, methods: tuple[str, ...], form: str, **options: Any) -> N
     """
     from prefbench.api.aggregate import aggregate
 
-    if not methods and (options["elo"] or options["out"] or options["resample"]):
+    if not methods and (settings["elo"] or settings["out"] or settings["resample"]):
         methods = ("btl",)
     chosen: Any = methods[0] if len(set(methods)) == 1 else list(methods)
-    show(form, aggregate(data, chosen, **options))
+    output.show(form, aggregate(data, chosen, **settings))

@@ -12,9 +12,6 @@ from prefbench.cli.read_options import read_options
 from prefbench.errors import InputError
 from prefbench.render.sheet import printable
 
-size_option = click.option(
-    "--size", type=click.IntRange(2, 3), default=2, show_default=True, help="Items in a question."
-)
 _HOW = {
     2: "Type 1 or 2 for the one you prefer, = for a tie, s to skip, or q to finish.",
     3: "Type their order, best first, as in 2 3 1; or the best alone; s to skip; or q to finish.",
@@ -23,14 +20,10 @@ _HOW = {
 
 @click.command("ask")
 @options.model_file_options
-@click.option(
-    "--given",
-    metavar="ANSWER|FILE",
-    multiple=True,
-    help='An earlier answer, such as "a > b", which may be repeated; or a file of them.',
+@options.given_options(
+    'An earlier answer, such as "a > b", which may be repeated; or a file of them.'
 )
-@click.option("--asked", is_flag=True, help="The given items were put to the person, not picked.")
-@size_option
+@options.size_option
 @click.option("--among", metavar='"A, B, C"', help="Ask only about these items.")
 @click.option("--about", metavar='"A, B, C"', help="Learn most about these items.")
 @click.option("--interactive", is_flag=True, help="Quiz me in the terminal, then recommend.")

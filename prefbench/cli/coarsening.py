@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from prefbench.cli.options import engine_options, study_output_options
-from prefbench.cli.output import format_option, show
+from prefbench.cli import options, output
 from prefbench.errors import InputError
 
 
@@ -31,12 +30,12 @@ from prefbench.errors import InputError
 @click.option("--method", "methods", multiple=True, metavar="NAME", help="Only this method.")
 @click.option("--sizes", metavar="N,N,...", help="Sample sizes.  [default: 14, from 10 to 2000]")
 @click.option("--runs", default=500, show_default=True, help="Runs of each setting.")
-@click.option("--seed", default=0, show_default=True, help="Fixes every number.")
+@options.seed_option("Fixes every number.")
 @click.option("--limit", is_flag=True, help="Find the exact infinite-sample limit instead.")
-@study_output_options
-@engine_options
-@format_option
-def command(theta: tuple[str, ...], sizes: str | None, form: str, **options: Any) -> None:
+@options.study_output_options
+@options.engine_options
+@output.format_option
+def command(theta: tuple[str, ...], sizes: str | None, form: str, **settings: Any) -> None:
     """Which aggregation methods find the true order when only some positions are reported?
 
     With no options this runs the whole grid. --items, --theta, --phi, --lambda and --method may
@@ -53,9 +52,9 @@ def command(theta: tuple[str, ...], sizes: str | None, form: str, **options: Any
     study = study_coarsening(
         theta=[_numbers("--theta", text, float) for text in theta],
         sizes=None if sizes is None else _numbers("--sizes", sizes, int),
-        **options,
+        **settings,
     )
-    show(form, study)
+    output.show(form, study)
 
 
 def _numbers(option: str, text: str, kind: Callable[[str], Any]) -> list[Any]:

@@ -5,16 +5,12 @@ from typing import Any
 
 import click
 
-from prefbench.cli.output import format_option, show
+from prefbench.cli import options, output
 
 
 @click.command("design")
 @click.argument("items_file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write the survey sheet to this CSV file.",
-)
+@options.output_option("--out", "Write the survey sheet to this CSV file.")
 @click.option(
     "--error",
     type=float,
@@ -22,21 +18,15 @@ from prefbench.cli.output import format_option, show
     show_default=True,
     help="The wanted root mean square error in the normalised covariance.",
 )
-@click.option(
-    "--answers",
-    type=click.IntRange(min=1),
-    default=1,
-    show_default=True,
-    help="How many times the sheet asks each triple.",
-)
+@options.count_option("--answers", 1, "How many times the sheet asks each triple.")
 @click.option(
     "--per-person",
     type=click.IntRange(min=1),
     help="The most triples that one person ranks.  [default: all]",
 )
-@click.option("--seed", default=0, show_default=True, help="Fixes the simulation and the shuffle.")
-@format_option
-def command(items_file: Path, form: str, **options: Any) -> None:
+@options.seed_option("Fixes the simulation and the shuffle.")
+@output.format_option
+def command(items_file: Path, form: str, **settings: Any) -> None:
     """Plan a survey of triples, from a file with one item on each line.
 
     People fill in the ranks 1 (best), 2 and 3 of each task, and the sheet then trains as it is.
@@ -48,4 +38,4 @@ def command(items_file: Path, form: str, **options: Any) -> None:
     """
     from prefbench.api.design import design
 
-    show(form, design(items_file, **options))
+    output.show(form, design(items_file, **settings))

@@ -12,7 +12,7 @@ from prefbench.cli.read_options import read_options
 @click.command("evaluate")
 @click.argument("data", metavar="DATA|MODEL_FILE", shell_complete=options.complete_data)
 @options.fit_options
-@options.seed_option
+@options.seed_option()
 @options.query_options
 @click.option("--test", metavar="FILE", help="Score a MODEL_FILE on this data, from other people.")
 @options.family_option

@@ -5,19 +5,15 @@ from pathlib import Path
 import click
 
 from prefbench.api.example import NAMES, ExampleName, example
-from prefbench.cli.output import emit, format_option
+from prefbench.cli import options, output
 from prefbench.render.sheet import Sheet
 
 
 @click.command("example")
 @click.argument("name", type=click.Choice(NAMES), metavar="NAME")
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The CSV file to write.  [default: NAME.csv]",
-)
-@click.option("--seed", default=0, show_default=True, help="Draws other people of the same truth.")
-@format_option
+@options.output_option("--out", "The CSV file to write.  [default: NAME.csv]")
+@options.seed_option("Draws other people of the same truth.")
+@output.format_option
 def command(name: ExampleName, out: Path | None, seed: int, form: str) -> None:
     """Write a small generated study to try prefbench on, and say what its truth is.
 
@@ -37,4 +33,4 @@ def command(name: ExampleName, out: Path | None, seed: int, form: str) -> None:
     out = out or Path(f"{name}.csv")
     about = example(name, out=out, seed=seed).attrs
     said = [f"Wrote {out}. It is generated: {about['holds']}.", f"The truth: {about['truth']}"]
-    emit(form, {"name": name, "path": str(out), **about}, Sheet([], [], lead=said))
+    output.emit(form, {"name": name, "path": str(out), **about}, Sheet([], [], lead=said))

@@ -5,29 +5,22 @@ from typing import Any
 
 import click
 
-from prefbench.cli.options import family_option
-from prefbench.cli.output import format_option, show
+from prefbench.cli import options, output
 
 
 @click.command("inspect")
-@click.argument("model_file", type=click.Path(path_type=Path))
-@family_option
+@options.model_file_argument
+@options.family_option
 @click.option(
     "--price",
     metavar="NAME",
     help="The attribute that willingness to pay is measured in.  [default: price or cost]",
 )
-@click.option(
-    "--part-worths",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write each respondent's tastes, and any class memberships, to this .csv file.",
+@options.output_option(
+    "--part-worths", "Write each respondent's tastes, and any class memberships, to this .csv file."
 )
-@click.option(
-    "--pairs",
-    type=click.IntRange(1, 1000),
-    default=8,
-    show_default=True,
-    help="How many of the most, and of the least, correlated pairs to list.",
+@options.count_option(
+    "--pairs", 8, "How many of the most, and of the least, correlated pairs to list.", most=1000
 )
 @click.option(
     "--intervals/--no-intervals",
@@ -41,16 +34,10 @@ from prefbench.cli.output import format_option, show
     metavar="N",
     help="Fit again on N random halves of the people, to see which pairs are listed again.",
 )
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Draw the clustered heat map in this .png, .svg or .pdf file.",
-)
-@click.option(
-    "--jobs", type=click.IntRange(min=1), default=1, show_default=True, help="Processes for refits."
-)
-@format_option
-def command(model_file: Path, form: str, **options: Any) -> None:
+@options.figure_option("the clustered heat map")
+@options.count_option("--jobs", 1, "Processes for refits.")
+@output.format_option
+def command(model_file: Path, form: str, **settings: Any) -> None:
     """Show what a saved model learned: coefficients, means, and how people's tastes differ.
 
     \b
@@ -61,4 +48,4 @@ def command(model_file: Path, form: str, **options: Any) -> None:
     """
     from prefbench.api.inspect import inspect
 
-    show(form, inspect(model_file, **options))
+    output.show(form, inspect(model_file, **settings))

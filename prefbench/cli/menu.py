@@ -5,20 +5,17 @@ from typing import Any
 
 import click
 
-from prefbench.cli.options import family_option
-from prefbench.cli.output import format_option, show
+from prefbench.cli import options, output
 
 
 @click.command("menu")
-@click.argument("model_file", type=click.Path(path_type=Path))
-@family_option
+@options.model_file_argument
+@options.family_option
 @click.option("--size", type=click.IntRange(min=1), required=True, help="Items on the menu.")
-@click.option(
+@options.choice_option(
     "--objective",
-    type=click.Choice(["welfare", "reach"]),
-    default="welfare",
-    show_default=True,
-    help="The expected utility of each person's best item, or the share of people reached (TURF).",
+    ["welfare", "reach"],
+    "The expected utility of each person's best item, or the share of people reached (TURF).",
 )
 @click.option(
     "--top",
@@ -33,13 +30,9 @@ from prefbench.cli.output import format_option, show
     metavar="MODEL",
     help="Fit this family on the same users, and compare menus on the test users; may be repeated.",
 )
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Draw the test users' shares in this .png, .svg or .pdf file.",
-)
-@format_option
-def command(model_file: Path, form: str, **options: Any) -> None:
+@options.figure_option("the test users' shares")
+@output.format_option
+def command(model_file: Path, form: str, **settings: Any) -> None:
     """Choose the few items to offer that serve people best, or reach the most people.
 
     \b
@@ -50,4 +43,4 @@ def command(model_file: Path, form: str, **options: Any) -> None:
     """
     from prefbench.api.menu import menu
 
-    show(form, menu(model_file, **options))
+    output.show(form, menu(model_file, **settings))

@@ -10,15 +10,51 @@ import click
 from prefbench.api.names import DEFAULT_EMBEDDER, FAMILIES, data_names
 
 Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 
 
-def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def together(*options: Decorator) -> Decorator:
     def decorate(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
         return command
 
     return decorate
+
+
+def count_option(
+    flag: str, default: int, text: str, *, least: int = 1, most: int | None = None
+) -> Decorator:
+    kind = click.IntRange(least, most)
+    return click.option(flag, type=kind, default=default, show_default=True, help=text)
+
+
+def choice_option(flag: str, choices: list[str], text: str | None = None) -> Decorator:
+    """The first choice is the default."""
+    kind = click.Choice(choices)
+    return click.option(flag, type=kind, default=choices[0], show_default=True, help=text)
+
+
+def output_option(flag: str, text: str, **details: Any) -> Decorator:
+    """A file to write."""
+    return click.option(flag, type=click.Path(dir_okay=False, path_type=Path), help=text, **details)
+
+
+def figure_option(drawn: str) -> Decorator:
+    return output_option("--out", f"Draw {drawn} in this .png, .svg or .pdf file.")
+
+
+def seed_option(text: str = "Fixes the split, queries and fits.") -> Decorator:
+    return click.option("--seed", default=0, show_default=True, help=text)
+
+
+def given_options(text: str) -> Decorator:
+    return together(
+        click.option("--given", metavar="ANSWER|FILE", multiple=True, help=text),
+        click.option(
+            "--asked", is_flag=True, help="The given items were put to the person, not picked."
+        ),
+    )
 
 
 jobs_option = click.option(
@@ -31,16 +67,9 @@ engine_options = together(
     click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
 )
 
-device_option = click.option(
-    "--device",
-    type=click.Choice(["auto", "cpu", "cuda"]),
-    default="auto",
-    show_default=True,
-    help="Where to compute.",
-)
-seed_option = click.option(
-    "--seed", type=int, default=0, show_default=True, help="Fixes the split, queries and fits."
-)
+device_option = choice_option("--device", ["auto", "cpu", "cuda"], "Where to compute.")
+size_option = count_option("--size", 2, "Items in a question.", least=2, most=3)
+model_file_argument = click.argument("model_file", type=click.Path(path_type=Path))
 family_option = click.option(
     "--family", metavar="FILE.py", help="The file that defines the model, if it is your own."
 )
@@ -77,26 +106,12 @@ fit_options = together(
     click.option(
         "--min-ratings", type=click.IntRange(min=0), help="Keep items with more ratings than this."
     ),
-    click.option(
-        "--recipe",
-        type=click.Choice(["tuned", "paper"]),
-        default="tuned",
-        show_default=True,
-        help="Our optimiser settings and shrinkage, or the paper's.",
+    choice_option(
+        "--recipe", ["tuned", "paper"], "Our optimiser settings and shrinkage, or the paper's."
     ),
-    click.option(
-        "--observe",
-        type=click.Choice(["order", "winner"]),
-        default="order",
-        show_default=True,
-        help="What best-of-three sees of a triple.",
-    ),
-    click.option(
-        "--split",
-        type=click.Choice(["users", "items", "prompts"]),
-        default="users",
-        show_default=True,
-        help="Hold out users, or items or prompts as well.",
+    choice_option("--observe", ["order", "winner"], "What best-of-three sees of a triple."),
+    choice_option(
+        "--split", ["users", "items", "prompts"], "Hold out users, or items or prompts as well."
     ),
     click.option(
         "--holdout",
@@ -113,44 +128,33 @@ study_output_options = together(
         type=click.Path(file_okay=False, path_type=Path),
         help="Write the tables and figures to this folder.",
     ),
-    click.option(
-        "--figure-format",
-        type=click.Choice(["png", "svg", "pdf"]),
-        default="png",
-        show_default=True,
-    ),
+    choice_option("--figure-format", ["png", "svg", "pdf"]),
 )
 
 
-def seeds_option(default: int) -> Callable[[Command], Command]:
+def seeds_option(default: int) -> Decorator:
     text = "How many test sets, each with its own queries and fits."
-    kind = click.IntRange(1, 1000)
-    return click.option("--seeds", type=kind, default=default, show_default=True, help=text)
+    return count_option("--seeds", default, text, most=1000)
 
 
-def queries_option(default: int) -> Callable[[Command], Command]:
-    kind, text = click.IntRange(min=1), "Queries per seed."
-    return click.option("--queries", type=kind, default=default, show_default=True, help=text)
+def queries_option(default: int) -> Decorator:
+    return count_option("--queries", default, "Queries per seed.")
 
 
 query_options = together(
-    click.option(
+    count_option(
         "--context",
-        type=click.IntRange(min=0),
-        default=4,
-        show_default=True,
-        help="How much of a person is known: items of their order, or their other answers.",
+        4,
+        "How much of a person is known: items of their order, or their other answers.",
+        least=0,
     ),
     queries_option(100_000),
     click.option(
         "--baseline", metavar="MODEL", help="What differences are taken from.  [default: logit]"
     ),
 )
-answers_option = click.option(
-    "--answers",
-    metavar="FILE.parquet",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write each query here, with every model's answer.",
+answers_option = output_option(
+    "--answers", "Write each query here, with every model's answer.", metavar="FILE.parquet"
 )
 
 
@@ -165,7 +169,7 @@ def complete_data(context: click.Context, _: click.Parameter, typed: str) -> lis
 def model_file_options(command: Command) -> Command:
     """Add MODEL_FILE and --family, and pass the loaded model as the keyword `model`."""
 
-    @click.argument("model_file", type=click.Path(path_type=Path))
+    @model_file_argument
     @family_option
     @functools.wraps(command)
     def loading(model_file: Path, family: str | None, device: Any = "cpu", **keywords: Any) -> Any:

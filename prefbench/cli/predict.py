@@ -14,14 +14,10 @@ _FILE = click.Path(exists=True, path_type=Path)
 
 @click.command("predict")
 @options.model_file_options
-@click.option(
-    "--given",
-    metavar="ANSWER|FILE",
-    multiple=True,
-    help='An order "a > b > c", a choice "a > b, c" or a tie "a = b", which may be repeated; '
-    "or a file of the person's answers.",
+@options.given_options(
+    'An order "a > b > c", a choice "a > b, c" or a tie "a = b", which may be repeated; '
+    "or a file of the person's answers."
 )
-@click.option("--asked", is_flag=True, help="The given items were put to the person, not picked.")
 @click.option("--pair", nargs=2, metavar="X Y", help="The probability that X beats Y.")
 @click.option("--top", type=click.IntRange(min=1), metavar="N", help="The best N other items.")
 @click.option("--shares", metavar='"A, B, C"', help="Choice shares when only these are offered.")

@@ -5,13 +5,7 @@ from typing import Any
 import click
 
 from prefbench.cli import options, output
-from prefbench.cli.ask import size_option
 from prefbench.cli.read_options import read_options
-
-
-def _count_option(name: str, default: int, least: int, text: str) -> Any:
-    kind = click.IntRange(min=least)
-    return click.option(name, type=kind, default=default, show_default=True, help=text)
 
 
 @click.command("questions")
@@ -23,11 +17,13 @@ def _count_option(name: str, default: int, least: int, text: str) -> Any:
     show_default=True,
     help="The model that asks.",
 )
-@_count_option("--questions", 32, 1, "The most questions for each person.")
-@size_option
-@_count_option("--people", 300, 2, "The most test people to ask.")
-@_count_option("--min-judged", 0, 0, "Ask only people who judged this many items, or pairs.")
-@_count_option("--min-ratings", 0, 0, "Keep items with more ratings than this.")
+@options.count_option("--questions", 32, "The most questions for each person.")
+@options.size_option
+@options.count_option("--people", 300, "The most test people to ask.", least=2)
+@options.count_option(
+    "--min-judged", 0, "Ask only people who judged this many items, or pairs.", least=0
+)
+@options.count_option("--min-ratings", 0, "Keep items with more ratings than this.", least=0)
 @click.option(
     "--holdout",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
@@ -35,7 +31,7 @@ def _count_option(name: str, default: int, least: int, text: str) -> Any:
     show_default=True,
     help="The share of users that the fit never sees.",
 )
-@options.seed_option
+@options.seed_option()
 @options.device_option
 @options.study_output_options
 @output.format_option

@@ -4,25 +4,12 @@ from typing import Any
 
 import click
 
-from prefbench.cli.options import engine_options, study_output_options
-from prefbench.cli.output import format_option, show
+from prefbench.cli import options, output
 
 
 @click.command("recovery")
-@click.option(
-    "--starts",
-    type=click.IntRange(1, 8),
-    default=2,
-    show_default=True,
-    help="Random starts of each fit to a known covariance.",
-)
-@click.option(
-    "--runs",
-    type=click.IntRange(min=1),
-    default=10,
-    show_default=True,
-    help="Simulated surveys behind each point of the error curves.",
-)
+@options.count_option("--starts", 2, "Random starts of each fit to a known covariance.", most=8)
+@options.count_option("--runs", 10, "Simulated surveys behind each point of the error curves.")
 @click.option(
     "--answers",
     type=click.IntRange(30, 100_000),
@@ -35,11 +22,11 @@ from prefbench.cli.output import format_option, show
     multiple=True,
     help="A number of items; may be repeated.  [default: 4, 8, 16 and 24]",
 )
-@click.option("--seed", default=0, show_default=True, help="Fixes every number.")
-@study_output_options
-@engine_options
-@format_option
-def command(form: str, **options: Any) -> None:
+@options.seed_option("Fixes every number.")
+@options.study_output_options
+@options.engine_options
+@output.format_option
+def command(form: str, **settings: Any) -> None:
     """Can pairs or triples recover a known covariance, and from how many answers?
 
     Draws the paper's Figures 2, 4, 5 and 6, and the error curves of its estimator and of maximum
@@ -51,4 +38,4 @@ def command(form: str, **options: Any) -> None:
     """
     from prefbench.api.recovery import study_recovery
 
-    show(form, study_recovery(**options))
+    output.show(form, study_recovery(**settings))

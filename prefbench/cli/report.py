@@ -1,7 +1,6 @@
 """`prefbench report`."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import click
@@ -15,12 +14,7 @@ _NOT_REPRODUCED = ("out", "form", "jobs", "scheduler", "debug")
 
 @click.command("report")
 @click.argument("data", nargs=-1, shell_complete=options.complete_data)
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    required=True,
-    help="The HTML file to write.",
-)
+@options.output_option("--out", "The HTML file to write.", required=True)
 @options.fit_options
 @options.seeds_option(5)
 @options.query_options

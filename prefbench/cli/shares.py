@@ -6,28 +6,23 @@ from typing import Any
 
 import click
 
-from prefbench.cli.options import family_option
-from prefbench.cli.output import format_option, show
+from prefbench.cli import options, output
 from prefbench.cli.read_options import read_options
 
 
 @click.command("shares")
-@click.argument("model_file", type=click.Path(path_type=Path))
+@options.model_file_argument
 @click.argument("scenarios", type=click.Path(path_type=Path))
 @click.option(
     "--price",
     metavar="NAME",
     help="The attribute to draw shares against.  [default: the one called price or cost]",
 )
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Draw each product's share against its own price in this .png, .svg or .pdf file.",
-)
-@family_option
+@options.figure_option("each product's share against its own price")
+@options.family_option
 @read_options
-@format_option
-def command(model_file: Path, scenarios: Path, form: str, reading: Any, **options: Any) -> None:
+@output.format_option
+def command(model_file: Path, scenarios: Path, form: str, reading: Any, **settings: Any) -> None:
     """Predict the shares of new products at new prices.
 
     SCENARIOS has a row for each product on offer: its scenario, its item, and a column for each of
@@ -48,4 +43,4 @@ def command(model_file: Path, scenarios: Path, form: str, reading: Any, **option
     """
     from prefbench.api.shares import shares
 
-    show(form, shares(model_file, scenarios, **options, **asdict(reading)))
+    output.show(form, shares(model_file, scenarios, **settings, **asdict(reading)))

@@ -1,6 +1,5 @@
 """`prefbench train`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,8 +11,8 @@ from prefbench.cli.read_options import read_options
 @click.command("train")
 @click.argument("data", shell_complete=options.complete_data)
 @options.fit_options
-@options.seed_option
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Save the model here.")
+@options.seed_option()
+@options.output_option("--out", "Save the model here.")
 @options.jobs_option
 @output.format_option
 @read_options
