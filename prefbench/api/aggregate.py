@@ -20,7 +20,7 @@ from prefbench.aggregation.leaderboards import (
 from prefbench.aggregation.methods import btl, method_named
 from prefbench.api.benchmark import DataChoice, DataOptions, load
 from prefbench.data.observations import Observations
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 from prefbench.render.aggregate import leaderboard_sheet, side_by_side_sheets
 from prefbench.render.result import Result
 
@@ -78,7 +78,9 @@ def aggregate(
     is_btl = [method_named(name) for name in methods] == [btl] and isinstance(method, str)
     wanted = {"--resample": resample, "--elo": elo, "--out": out}
     if (given := [flag for flag, value in wanted.items() if value]) and not is_btl:
-        raise InputError(f"{given[0]} is for one leaderboard. Use --method btl.")
+        raise InputError(
+            f"{option(given[0])} is for one leaderboard. Use {option('--method', 'btl')}."
+        )
     if _are_counts(data):
         if given or options or not isinstance(method, str):
             raise InputError("Counts take one method and no options. For more, pass a table.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from prefbench.api.predict import answers_in, labels_in
 from prefbench.data.readers.options import ReadKeywords, ReadOptions
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 from prefbench.render.questions import question_sheet, recommendation_sheet
 from prefbench.render.result import as_result
 from prefbench.render.sheet import sentence
@@ -71,7 +71,9 @@ def quiz(
     unless they are over a quarter of all. The other arguments are those of `ask`.
     """
     if questions < 0 or top < 1:
-        raise InputError("--questions cannot be negative, and --top must be 1 or more.")
+        raise InputError(
+            f"{option('--questions')} cannot be negative, and {option('--top')} must be 1 or more."
+        )
     person, wanted = _person(model, given, asked, reading), labels_in(about)
     answers: list[Answer] = []
     seen: list[list[Any]] = []

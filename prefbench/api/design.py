@@ -7,7 +7,7 @@ from typing import Any
 
 from prefbench import disk
 from prefbench.analysis.design import SurveyPlan, assignments, plan_survey
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 from prefbench.render.design import forecast_sheet, survey_sheet
 from prefbench.render.result import as_result
 from prefbench.render.sheet import as_csv
@@ -31,9 +31,9 @@ def design(
     at most `per_person` triples.
     """
     if not 0.001 <= error <= 1:
-        raise InputError(f"--error {error}: give a number from 0.001 to 1.")
+        raise InputError(f"{option('--error', error)}: give a number from 0.001 to 1.")
     if answers < 1 or (per_person is not None and per_person < 1):
-        raise InputError("Give --answers and --per-person as 1 or more.")
+        raise InputError(f"Give {option('--answers')} and {option('--per-person')} as 1 or more.")
     if out:
         disk.require_replaceable(Path(out), disk.SURVEY)
 

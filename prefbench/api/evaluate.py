@@ -8,7 +8,7 @@ from prefbench import disk
 from prefbench.api.benchmark import DataChoice, ScoreOptions, as_model, grid
 from prefbench.api.outcomes import failure_of, require_any, what_was_read
 from prefbench.api.table import write_answers
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 from prefbench.models.archive import is_model_file
 from prefbench.models.registry import ModelChoice
 from prefbench.render.accuracy import evaluation_sheet
@@ -46,7 +46,9 @@ def evaluate(
     if _is_model(data):
         echoed, scored = _score_model(data, seed, test, family, options)
     elif test is not None or family is not None:
-        raise InputError("--test and --family go with a model file, and this is data.")
+        raise InputError(
+            f"{option('--test')} and {option('--family')} go with a model file, and this is data."
+        )
     else:
         asked = grid(data, seeds=[seed or 0], **options)
         scored = score_grid(asked, Engine(jobs, scheduler), answers=answers is not None)
@@ -81,11 +83,13 @@ def _score_model(
 ) -> tuple[Options, list[ScoredRow]]:
     from prefbench.runner.saved import score_model
 
-    fixed = f"{_FIXED_BY_A_MODEL} {_FIXED_BY_ITS_SPLIT * (test is None)}".split()
+    fixed = _FIXED_BY_A_MODEL.split()
+    if test is None:
+        fixed += _FIXED_BY_ITS_SPLIT.split()
     for name, value in {**options, "seed": seed}.items():
         if name in fixed and value is not None:
-            flag = "model" if name == "models" else name.replace("_", "-")
-            raise InputError(f"A model file fixes its own --{flag}. Leave the option out.")
+            flag = "--model" if name == "models" else f"--{name.replace('_', '-')}"
+            raise InputError(f"A model file fixes its own {option(flag)}. Leave the option out.")
     asked = grid("its own data" if test is None else test, **options)
     model = as_model(model, family)
     echoed, row = score_model(model, asked.plan, seed or 0, None if test is None else asked.rows[0])

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
 from prefbench import disk
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +22,7 @@ def example(name: ExampleName, *, out: str | Path | None = None, seed: int = 0) 
     if name not in NAMES:
         raise InputError(f"There is no example '{name}'. Choose from: {', '.join(NAMES)}.")
     if seed < 0:
-        raise InputError("Give --seed as 0 or more.")
+        raise InputError(f"Give {option('--seed')} as 0 or more.")
     import numpy as np
 
     from prefbench.data.examples import EXAMPLES

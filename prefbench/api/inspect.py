@@ -17,7 +17,7 @@ from prefbench.analysis.inspection import (
 )
 from prefbench.api.benchmark import as_model
 from prefbench.api.part_worths import part_worths as write_part_worths
-from prefbench.errors import InputError, UnsupportedError
+from prefbench.errors import InputError, UnsupportedError, option
 from prefbench.models.base import Model
 from prefbench.models.registry import family_of
 from prefbench.render.correlations import inspection_sheets
@@ -88,7 +88,9 @@ def inspect(
     a pair is listed again. `out` names a figure to draw. `family` defines a user's own model.
     """
     if pairs < 1 or refits < 0:
-        raise InputError("--pairs is 1 or more, and --refits is 0 or more.")
+        raise InputError(
+            f"{option('--pairs')} is 1 or more, and {option('--refits')} is 0 or more."
+        )
     if out is not None:
         disk.require_replaceable(Path(out), disk.FIGURE)
     fitted = as_model(model, family)

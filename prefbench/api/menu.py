@@ -8,7 +8,7 @@ from typing import Literal
 from prefbench import disk
 from prefbench.analysis.menus import BestMenu, best_menu, caveats_of, coverage
 from prefbench.api.benchmark import as_model, families_in
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 from prefbench.models.base import Model
 from prefbench.models.registry import ModelChoice
 from prefbench.models.training import fit_model
@@ -36,9 +36,11 @@ def menu(
     of that. `family` defines a user's own model.
     """
     if objective not in ("welfare", "reach"):
-        raise InputError(f"--objective is welfare or reach, not '{objective}'.")
+        raise InputError(f"{option('--objective')} is welfare or reach, not '{objective}'.")
     if top is not None and objective != "reach":
-        raise InputError("--top says who counts as reached. Add --objective reach.")
+        raise InputError(
+            f"{option('--top')} says who counts as reached. Add {option('--objective', 'reach')}."
+        )
     if out is not None:
         disk.require_replaceable(Path(out), disk.FIGURE)
     rivals = {each.label: each for each in families_in(versus)}

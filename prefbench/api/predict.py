@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from prefbench.data.readers.options import ReadKeywords, ReadOptions
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 from prefbench.render.predictions import prediction_sheet
 from prefbench.render.result import as_result
 from prefbench.render.sheet import sentence
@@ -66,18 +66,24 @@ def predict(
 
     if sum(x is not None for x in (pair, top, shares, queries, tasks, texts, people)) != 1:
         raise InputError(
-            "Ask one question: --pair, --top, --shares, --queries, --tasks, --texts or --people."
+            f"Ask one question: {option('--pair')}, {option('--top')}, {option('--shares')}, "
+            f"{option('--queries')}, {option('--tasks')}, {option('--texts')} "
+            f"or {option('--people')}."
         )
     if features is not None and texts is None:
-        raise InputError("--features goes with --texts.")
+        raise InputError(f"{option('--features')} goes with {option('--texts')}.")
     if asked and pair is None and top is None and shares is None:
-        raise InputError("--asked goes with --pair, --top or --shares.")
+        raise InputError(
+            f"{option('--asked')} goes with {option('--pair')}, {option('--top')} "
+            f"or {option('--shares')}."
+        )
     model = as_model(model, device="auto")
     options = ReadOptions(**reading)
     told = answers_in(model, given, options)
     if len(told) and (queries is not None or people is not None):
         raise InputError(
-            "--given does not go with --queries or --people. Their files bring their own."
+            f"{option('--given')} does not go with {option('--queries')} or {option('--people')}. "
+            "Their files bring their own."
         )
     found = Prediction(caveats=list(map(sentence, model.caveats)))
     if queries is not None:
@@ -178,7 +184,10 @@ def _score_texts(
     from prefbench.data.readers.rewards import item_text, read_texts
 
     if isinstance(labels, list) and labels:
-        raise InputError("With --texts, --given is a file of the person's labels, as in training.")
+        raise InputError(
+            f"With {option('--texts')}, {option('--given')} is a file of the person's labels, "
+            "as in training."
+        )
     records = read_texts(texts)
     prompts, responses = map(list, zip(*records, strict=True))
     details = {"text": [item_text(*x) for x in records], "prompt": prompts, "response": responses}

@@ -8,7 +8,7 @@ from prefbench import disk, limits
 from prefbench.api.benchmark import DataChoice, DataOptions, Device, ModelChoice, fit, load
 from prefbench.api.outcomes import what_was_read
 from prefbench.data.datasets import CAVEATS
-from prefbench.errors import InputError, UnsupportedError
+from prefbench.errors import InputError, UnsupportedError, option
 from prefbench.models.registry import find_family
 from prefbench.render.questions import study_figure, study_sheet
 from prefbench.render.result import as_result
@@ -60,7 +60,10 @@ def study_questions(
 
     require_size(size)
     if questions < 1 or people < 2 or not 0 < holdout < 1:
-        raise InputError("It takes --questions 1 and --people 2, and a --holdout between 0 and 1.")
+        raise InputError(
+            f"It takes {option('--questions', 1)} and {option('--people', 2)}, "
+            f"and a {option('--holdout')} between 0 and 1."
+        )
     limits.require_within(questions * size, limits.CONTEXT_ITEMS, "Asked items", "Ask fewer.")
     table, figure = (Path(out or "") / f"questions.{form}" for form in ("csv", figure_format))
     if out is not None:

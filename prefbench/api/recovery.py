@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from prefbench import disk
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 from prefbench.papers.recovery import ANSWERS, ITEMS, Recovery, recover
 from prefbench.render.figures import save_figure
 from prefbench.render.recovery import FIGURES, recovery_sheets
@@ -50,7 +50,10 @@ def study_recovery(
     number of `answers` per triple and of `items`. Tables and figures go to the folder `out`.
     """
     if min(starts, runs) < 1 or min(items, default=3) < 3 or min(answers, default=30) < 30:
-        raise InputError("The least that works is --starts 1 --runs 1 --items 3 --answers 30.")
+        raise InputError(
+            f"The least that works is {option('--starts', 1)} {option('--runs', 1)} "
+            f"{option('--items', 3)} {option('--answers', 30)}."
+        )
     folder = Path(out or "")
     tables = {name: folder / f"recovery-{name}.csv" for name in _TABLES if out}
     figures = {name: folder / f"recovery-{name}.{figure_format}" for name in FIGURES if out}

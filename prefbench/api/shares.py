@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, Unpack
 from prefbench import disk
 from prefbench.api.benchmark import as_model
 from prefbench.data.readers.options import ReadKeywords, ReadOptions
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 from prefbench.render.result import as_result
 from prefbench.render.shares import price_figure, shares_sheet
 from prefbench.render.sheet import sentence
@@ -62,7 +62,9 @@ def shares(
     model = analysis.with_attributes(as_model(model, family))
     price = price_name(model, price)
     if out is not None and price is None:
-        raise InputError("Name the attribute to draw the shares against, with --price.")
+        raise InputError(
+            f"Name the attribute to draw the shares against, with {option('--price')}."
+        )
     listed, place, labels = read_scenarios(scenarios, ReadOptions(**reading), items_of(model))
     if not len(listed):
         raise InputError("The scenarios offer no product.")

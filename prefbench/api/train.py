@@ -7,7 +7,7 @@ from prefbench import disk
 from prefbench.api.benchmark import DataChoice, FitOptions, grid
 from prefbench.api.outcomes import failure_of, require_any, what_was_read
 from prefbench.data import datasets
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 from prefbench.render.result import as_result
 from prefbench.render.stored import training_sheet
 from prefbench.runner.grid import train_runs
@@ -28,7 +28,7 @@ def train(
         raise InputError(f"Train on one data set at a time, not on the table {data}.")
     if out is not None:
         if len(asked.models) != 1:
-            raise InputError("--out needs exactly one --model.")
+            raise InputError(f"{option('--out')} needs exactly one {option('--model')}.")
         disk.require_replaceable(Path(out), disk.MODEL)
     row = asked.rows[0].find()
     notes = [text for text in row.shared_data.load().notes if text not in datasets.CAVEATS]

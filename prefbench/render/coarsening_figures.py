@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from prefbench.aggregation.coarsening import FULL_BREAKING
 from prefbench.aggregation.methods import METHODS
+from prefbench.errors import option
 from prefbench.papers.coarsening import MEAN
 from prefbench.papers.coarsening_design import Block, Findings
 from prefbench.render.figures import COLOURS, line_style, new_figure
@@ -37,7 +38,8 @@ def figures(findings: Findings) -> Iterator[tuple[str, Figure]]:
             families.setdefault(block.family, []).append(block)
         panels = _block_panels(findings, block)
         if len(panels) > MOST_PANELS:
-            log.info("%s has too many settings for a figure. Pick some with --lambda.", block.title)
+            remedy = f"Pick some with {option('--lambda')}."
+            log.info("%s has too many settings for a figure. %s", block.title, remedy)
         elif panels:
             yield f"{_stem(findings, block)}-k{block.size}", _draw(block.title, panels)
     for family, blocks in families.items():

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from prefbench.analysis.correlations import MOST_MAPPED, best_and_worst, mapped_items
 from prefbench.analysis.inspection import Inspection
-from prefbench.errors import UnsupportedError
+from prefbench.errors import UnsupportedError, option
 from prefbench.render.figures import COLOURS, describe, new_figure, short_label
 from prefbench.render.sheet import printable, sentence
 
@@ -19,7 +19,9 @@ _MOST_ANNOTATED = 14
 def correlation_figure(found: Inspection) -> Figure:
     """A model with no shared tastes has only the means."""
     if found.population is None:
-        raise UnsupportedError("This model's items have no utilities to draw. Leave --out out.")
+        raise UnsupportedError(
+            f"This model's items have no utilities to draw. Leave {option('--out')} out."
+        )
     correlations, n = found.correlations if found.most else None, len(found.items)
     if correlations:
         codes = mapped_items(correlations, found.pairs)
