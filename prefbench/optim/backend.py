@@ -1,4 +1,6 @@
-"""The one training loop. A family supplies parameters and an objective; the rest happens here.
+"""The training loops, which own stopping, progress and the record of convergence.
+
+A family gives `minimise` an objective, or gives `iterate` a method that computes its own steps.
 
 Adam and L-BFGS are written out because `torch.optim` takes longer to import than most fits take.
 SciPy's L-BFGS-B was measured too. It is no faster on these problems, its import alone costs every
@@ -11,14 +13,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor
 
 from prefbench import progress
-from prefbench.errors import InputError, PrefbenchError
+from prefbench.errors import InputError, PrefbenchError, option
 
+State = TypeVar("State")
 Parameters = dict[str, Tensor]
 # A value, and its gradient, at a flat vector of all parameters.
 Evaluate = Callable[[Tensor], tuple[float, Tensor]]
@@ -95,11 +98,72 @@ class Solution:
     converged: bool
 
 
+@dataclass(frozen=True)
+class Stopping:
+    """Converged when a step's gain is below `tolerance`."""
+
+    tolerance: float
+    most_steps: int
+    # For a method whose steps have some noise: from this step on, a larger gain will do.
+    patience: int = 0
+    acceptable: float = 0.0
+
+    def is_met(self, gain: float, step: int) -> bool:
+        return gain < self.tolerance or (step >= self.patience and gain < self.acceptable)
+
+
+@dataclass(frozen=True)
+class Iterated(Generic[State]):
+    state: State
+    steps: int
+    converged: bool
+
+
+def iterate(method: Iterator[tuple[State, float]], stopping: Stopping) -> Iterated[State]:
+    """Run a method that yields, without end, each next state and the gain of the step to it."""
+    with progress.task("Fitting") as advance:
+        for step in range(1, stopping.most_steps + 1):
+            state, gain = next(method)
+            advance(1)
+            if stopping.is_met(gain, step):
+                return Iterated(state, step, converged=True)
+    return Iterated(state, stopping.most_steps, converged=False)
+
+
+class Anderson:
+    """Anderson's (1965) acceleration of a fixed-point iteration, from its last few steps."""
+
+    def __init__(self, memory: int = 4, longest: float = 3) -> None:
+        # The longest extrapolation, in plain steps.
+        self._longest = longest
+        self._plain: deque[Tensor] = deque(maxlen=memory + 1)
+        self._taken: deque[Tensor] = deque(maxlen=memory)
+
+    def mixed(self, plain: Tensor) -> Tensor:
+        """The step to take, in place of the `plain` one that the iteration proposes."""
+        taken = proposed = plain.flatten()
+        self._plain.append(proposed)
+        if self._taken:
+            changes = torch.stack(list(self._plain)).diff(dim=0)
+            gram = changes @ changes.T
+            # A slight ridge, as successive changes are nearly collinear.
+            weights = torch.linalg.pinv(gram + 1e-3 * gram.diag().diag()) @ changes @ proposed
+            extra = -weights @ (torch.stack(list(self._taken)) + changes)
+            # A step backward aims at a fixed point that repels, such as no variance at all.
+            if (proposed + extra) @ proposed > 0:
+                longest = self._longest * proposed.norm()
+                taken = proposed + extra * (longest / extra.norm()).clamp(max=1)
+        self._taken.append(taken)
+        return taken.view_as(plain)
+
+
 @contextmanager
 def repeatable(device: str) -> Iterator[None]:
     """Fix what else could change a result's last digits: threads, and the order of GPU sums."""
     if device != "cpu" and not torch.cuda.is_available():
-        raise InputError("No CUDA device is available to torch here. Use --device cpu.")
+        raise InputError(
+            f"No CUDA device is available to torch here. Use {option('--device', 'cpu')}."
+        )
     threads, mode = torch.get_num_threads(), torch.get_deterministic_debug_mode()
     torch.set_num_threads(1)
     if device != "cpu":
@@ -161,7 +225,9 @@ def minimise(problem: Problem, evidence: FullBatch | Minibatches) -> Solution:
 
                 flat, steps, converged = _adam(on_draw, on_probe, flat, evidence)
     if not flat.isfinite().all():
-        raise PrefbenchError("The fit diverged. Try --recipe tuned, or another --seed.")
+        raise PrefbenchError(
+            f"The fit diverged. Try {option('--recipe', 'tuned')}, or another {option('--seed')}."
+        )
     return Solution(unpack(flat), steps, converged)
 
 

@@ -3,7 +3,10 @@
 Each observation is one user, and its levels must be `standardised`.
 """
 
+import itertools
+import math
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +17,15 @@ from torch.nn.functional import embedding_bag, huber_loss, softshrink
 
 from prefbench.data.observations import Observations
 from prefbench.numerics.utilities import look_up
-from prefbench.optim.backend import Minibatches, Parameters, Problem, minimise, normal_start
+from prefbench.optim.backend import (
+    Minibatches,
+    Parameters,
+    Problem,
+    Stopping,
+    iterate,
+    minimise,
+    normal_start,
+)
 from prefbench.optim.draws import as_tensor
 from prefbench.seeds import derive_seed
 
@@ -24,9 +35,9 @@ _PAPER_RANK, _PAPER_START_DEVIATION = 128, 0.1
 _OVERSHOOT = 1.5
 # A variance below this, where the ratings' is 1, counts as this.
 _LEAST_VARIANCE = 1e-3
-_POWER_STEPS, _MOST_SWEEPS = 6, 50
+_POWER_STEPS = 6
 # Converged when a sweep's squared change to the fit is below this share of the squared residuals.
-_TOLERANCE = 0.006
+_STOPPING = Stopping(tolerance=0.006, most_steps=50)
 
 
 def standardised(data: Observations) -> Observations:
@@ -169,9 +180,15 @@ class Ratings:
 
     def solve(self, factors: Factors, ridge: float) -> Factors:
         """Minimise the Huber loss plus ridge / 2 times the squares of the factors."""
-        by_user, by_item, unexplained = self.value, self._by_item_value, 0.0
+        solved = iterate(self._sweeps(factors, ridge), _STOPPING)
+        return replace(solved.state, steps=solved.steps, converged=solved.converged)
+
+    def _sweeps(self, factors: Factors, ridge: float) -> Iterator[tuple[Factors, float]]:
+        """Over-relaxed alternating least squares: each sweep's factors, and its relative change."""
+        by_user, by_item = self.value, self._by_item_value
+        unexplained = 0.0
         counts = self.by_item.offsets.diff()[:, None]
-        for sweep in range(_MOST_SWEEPS):
+        for sweep in itertools.count():
             if sweep % 2:
                 # Least squares on ratings moved to within 1 of the fit lowers the Huber loss.
                 residuals = self._residuals(factors)
@@ -184,9 +201,8 @@ class Ratings:
             leverage = users.square().mean(0)
             leverage[0] = 1
             change = float((step.square() * counts).sum(0) @ leverage)
-            if sweep and change <= _TOLERANCE * (unexplained + _LEAST_VARIANCE * len(by_user)):
-                return replace(factors, steps=sweep + 1)
-        return replace(factors, steps=_MOST_SWEEPS, converged=False)
+            change /= unexplained + _LEAST_VARIANCE * len(by_user)
+            yield factors, change if sweep else math.inf
 
 
 def _balanced(users: Tensor, items: Tensor) -> Factors:
