@@ -104,7 +104,7 @@ FAMILIES = {
         "probit-ranking": "probit.ranking:RankingProbit",
         "latent-class": "logit.latent_class:LatentClass",
         "probit-independent": "probit.ranking:IndependentProbit",
-        "mixed-logit": "logit.mixed:MixedLogit",
+        "mixed-logit": "logit.mixed.model:MixedLogit",
         "nested-logit": "logit.nested:NestedLogit",
         "neural": "baselines.neural:Neural",
         "oracle": "probit.oracle:Oracle",

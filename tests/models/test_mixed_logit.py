@@ -11,7 +11,7 @@ from scipy.stats import norm, qmc
 
 import prefbench
 from prefbench.data.observations import People
-from prefbench.models.logit import mixed
+from prefbench.models.logit.mixed import model as mixed
 from prefbench.models.users_answers import no_answers
 
 NAMES = ["price", "size", "speed"]

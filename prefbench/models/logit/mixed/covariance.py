@@ -19,15 +19,16 @@ _USUAL_VARIANCE, _LEVEL_VARIANCE, _OWN_VARIANCE = 0.25, 4.0, 1.0
 _SHRINKAGES = 0.5, 1000
 
 
-class Penalty:
-    """shrinkage · KL(N(0, D) ‖ N(0, W)), and the prior on D.
+class CovariancePenalty:
+    """shrinkage · KL(N(0, D) ‖ N(0, W)), and the log-normal prior on D, times `strength`.
 
     D is the independent model nearest W: each taste's variance given all the others. A strong
     shared factor costs only its logarithm, so it survives while weak correlations fade.
     """
 
     def __init__(self, root: Tensor, strength: float) -> None:
-        inverse, identity = torch.linalg.inv(root), torch.eye(len(root)).to(root)
+        inverse = torch.linalg.inv(root)
+        identity = torch.eye(len(root)).to(root)
         precision = inverse.square().sum(0)
         # The direction of each taste's own variance, and D, where W is the identity.
         self.axes = inverse / precision.sqrt()
@@ -45,75 +46,92 @@ class Penalty:
         return (step @ self.axes * self.axes).sum(-2)
 
     def curvature(self, step: Tensor, shrinkage: float) -> Tensor:
-        amounts, product = self.on_axes(step), step @ self.target
+        amounts = self.on_axes(step)
+        product = step @ self.target
         own = self.along_axes(amounts @ self.pooling - shrinkage * amounts)
         return shrinkage * (product + product.mT) / 2 + own
 
 
-class Scoring:
+class CovarianceScoring:
     """The quadratic model of the penalised likelihood around one covariance.
 
-    `scores` holds each person's slope, and a person's curvature is Δ ↦ learned·Δ·learned.
+    `scores` holds each person's slope. With A their `information`, their curvature is Δ ↦ AΔA.
     """
 
-    def __init__(self, scores: Tensor, learned: Tensor, weight: Tensor, penalty: Penalty) -> None:
-        self.scores, self.learned, self.weight = scores, learned, weight.float()
-        self.penalty, self.people = penalty, float(weight.sum())
-        self.average = self._total(learned) / self.people
-        slope = self._total(scores)
+    def __init__(
+        self, scores: Tensor, information: Tensor, weight: Tensor, penalty: CovariancePenalty
+    ) -> None:
+        self.scores = scores
+        self.information = information
+        self.weight = weight.float()
+        self.penalty = penalty
+        self.people = float(weight.sum())
+        self.average = _total(self.weight, information) / self.people
+        slope = _total(self.weight, scores)
         self.slope = (slope + slope.T) / 2 - penalty.pooling_slope
-        # In this basis both curvatures act on each entry of Δ nearly apart.
-        self.shares, self.basis = torch.linalg.eigh(self.average)
-        stiffness = (self.basis.T @ penalty.axes).square().sum(1)
-        self.stiffness = (stiffness + stiffness[:, None]) / 2
+        # In this basis both curvatures are nearly diagonal in the entries of Δ.
+        self.eigenvalues, self.basis = torch.linalg.eigh(self.average)
+        diagonal = (self.basis.T @ penalty.axes).square().sum(1)
+        self.shrinking_curvature = (diagonal + diagonal[:, None]) / 2
 
-    def _total(self, values: Tensor, power: int = 1) -> Tensor:
-        return torch.tensordot(self.weight**power, values, 1).double()
-
-    def _turned(self, symmetric: Tensor) -> Tensor:
+    def _in_basis(self, symmetric: Tensor) -> Tensor:
         basis = self.basis.to(symmetric)
         return (symmetric @ basis).mT @ basis
 
-    def validated(self, shrinkage: float) -> float:
-        """The nearby shrinkage under which each person is best predicted from all the others.
+    def cross_validated(self, shrinkage: float, square_weight: Tensor) -> float:
+        """The best shrinkage within a factor of 4, by approximate leave-one-out validation.
 
         Leaving a person out moves the estimate by their score over the curvature, so no refit
-        is needed: they lose their squared score over the curvature.
+        is needed: they lose their squared score over the curvature, as in Takeuchi's criterion.
         """
-        learned, tastes = self._turned(self.learned), len(self.basis)
-        own, identity = learned.diagonal(0, 1, 2), torch.eye(tastes).to(self.basis)
-        curvature = (own.T * self.weight) @ own + self._total(learned.square()) * (1 - identity)
-        noise = self._total(self._turned(self.scores).square(), 2) * (1 - identity / 2)
+        tastes = len(self.basis)
+        identity = torch.eye(tastes).to(self.basis)
+        information = self._in_basis(self.information)
+        own = information.diagonal(0, 1, 2)
+        curvature = (own.T * self.weight) @ own
+        curvature = curvature + _total(self.weight, information.square()) * (1 - identity)
+        variance = _total(square_weight.float(), self._in_basis(self.scores).square())
         # Of the tastes·(tastes + 1)/2 entries, shrinkage leaves the variances alone.
-        noise *= (tastes - 1) / (tastes + 1)
-        tried = (shrinkage * 2 ** torch.linspace(-2, 2, 17).to(noise)).clamp(
-            *(tastes * x for x in _SHRINKAGES)
-        )
-        slope, amount = self._turned(self.slope), tried[:, None, None]
-        penalised = curvature + amount * self.stiffness
-        step = (slope - amount * self._turned(self.penalty.shrinking_slope)) / penalised
-        gain = slope * step - curvature * step.square() / 2 - noise / penalised
+        variance *= (1 - identity / 2) * (tastes - 1) / (tastes + 1)
+        tried = shrinkage * 2 ** torch.linspace(-2, 2, 17).to(variance)
+        tried = tried.clamp(*(tastes * x for x in _SHRINKAGES))
+        amount = tried[:, None, None]
+        slope = self._in_basis(self.slope)
+        penalised = curvature + amount * self.shrinking_curvature
+        step = (slope - amount * self._in_basis(self.penalty.shrinking_slope)) / penalised
+        gain = slope * step - curvature * step.square() / 2 - variance / penalised
         return float(tried[gain.sum((1, 2)).argmax()])
 
     def step(self, shrinkage: float) -> tuple[Tensor, float]:
-        """The best Δ, and the log-likelihood that it promises."""
-        penalty, basis, tastes = self.penalty, self.basis, len(self.basis)
-        weighted = (self.learned * self.weight[:, None, None]).view(-1, tastes).T
-        by_entry = self.people * self.shares * self.shares[:, None] + shrinkage * self.stiffness
+        """The best Δ, by preconditioned conjugate gradients, and the log-likelihood it promises."""
+        penalty = self.penalty
+        tastes = len(self.basis)
+        weighted = (self.information * self.weight[:, None, None]).view(-1, tastes).T
+        by_entry = self.people * self.eigenvalues * self.eigenvalues[:, None]
+        by_entry += shrinkage * self.shrinking_curvature
         by_axis = self.people * (penalty.axes.T @ self.average @ penalty.axes).square()
         by_axis = torch.linalg.inv(by_axis + penalty.pooling)
 
         def multiply(step: Tensor) -> Tensor:
-            product = (weighted @ (self.learned @ step.float()).mT.reshape(-1, tastes)).double()
+            product = (weighted @ (self.information @ step.float()).mT.reshape(-1, tastes)).double()
             return (product + product.T) / 2 + penalty.curvature(step, shrinkage)
 
-        def divide_roughly(slope: Tensor) -> Tensor:
+        def precondition(slope: Tensor) -> Tensor:
             variances = penalty.along_axes(by_axis @ penalty.on_axes(slope))
-            return basis @ (self._turned(slope) / by_entry) @ basis.T + variances
+            return self.basis @ (self._in_basis(slope) / by_entry) @ self.basis.T + variances
 
         slope = self.slope - shrinkage * penalty.shrinking_slope
-        step = _conjugate_gradients(multiply, divide_roughly, slope)
+        step = _conjugate_gradients(multiply, precondition, slope)
         return step, float((step * slope).sum()) / 4
+
+
+def of_eigenvalues(function: Callable[[Tensor], Tensor], symmetric: Tensor) -> Tensor:
+    values, vectors = torch.linalg.eigh(symmetric)
+    return vectors * function(values) @ vectors.T
+
+
+def _total(weight: Tensor, values: Tensor) -> Tensor:
+    return torch.tensordot(weight, values, 1).double()
 
 
 def _conjugate_gradients(

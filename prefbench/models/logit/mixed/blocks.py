@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from prefbench.data.observations import Observations, offsets_of
+from prefbench.data.observations import Groups, Observations
 from prefbench.models.choice_sets import ChoiceSets
 from prefbench.models.coding import Coding
 
@@ -23,7 +23,7 @@ _LARGEST_UTILITY = 30.0
 
 
 @dataclass(frozen=True)
-class Block:
+class ChoiceBlock:
     """Each person's sets, padded to one shape. A set is its first row against its rivals."""
 
     people: Tensor
@@ -41,10 +41,10 @@ class Block:
         """This holds for all of a block's people or for none."""
         return self.design.shape[1] > _LONG
 
-    def repeated(self, times: int) -> "Block":
+    def repeated(self, times: int) -> "ChoiceBlock":
         parts = (self.people, self.design, self.absent, self.weight)
         people, design, absent, weight = (part.repeat_interleave(times, 0) for part in parts)
-        return Block(people, design, absent, weight, self.rows.repeat(times, 0))
+        return ChoiceBlock(people, design, absent, weight, self.rows.repeat(times, 0))
 
     def utility(self, coefficients: Tensor) -> Tensor:
         """Each rival's, less the first row's, from (people, tastes, points)."""
@@ -60,11 +60,10 @@ def rival_odds(utility: Tensor) -> tuple[Tensor, Tensor]:
 
 def answer_blocks(
     data: Observations, person: np.ndarray, coding: Coding, device: str
-) -> Iterator[Block]:
+) -> Iterator[ChoiceBlock]:
     """The choices that these answers make. `person` is the code of each answer's giver."""
-    counts = data.weight
-    if counts is not None:
-        counts = counts * np.minimum(1, _MOST_ANSWERS / np.bincount(person, counts)[person])
+    counts = data.repeats
+    counts = counts * np.minimum(1, _MOST_ANSWERS / np.bincount(person, counts)[person])
     sets = ChoiceSets.of(data, counts)
     return blocks_of(data, sets, person[sets.observation], coding, device)
 
@@ -76,17 +75,18 @@ def blocks_of(
     coding: Coding,
     device: str,
     points: int = 32,
-) -> Iterator[Block]:
+) -> Iterator[ChoiceBlock]:
     """`person` is the code of each set's chooser. People with no sets are in no block."""
     tensor = partial(torch.as_tensor, dtype=torch.float32, device=device)
     attributes = coding.design(data).astype(np.float32)
-    order, counts = np.argsort(person, kind="stable"), np.bincount(person)
-    starts, widest = offsets_of(counts), np.zeros(len(counts), np.int64)
+    by_person = Groups.of(person)
+    counts = by_person.sizes
+    widest = np.zeros(len(counts), np.int64)
     np.maximum.at(widest, person, sets.sizes)
     for people in _alike(counts, widest, coding.size, _BLOCK_UTILITIES // min(points, 256)):
         place, slot = np.arange(counts[people].max()), np.arange(widest[people].max())
         real = place < counts[people, None]
-        own = order[starts[people, None] + place * real]
+        own = by_person.order[by_person.offsets[people, None] + place * real]
         present = real[..., None] & (slot < sets.sizes[own][..., None])
         rows = sets.row[sets.offsets[own][..., None] + slot * present]
         # Rivals go in the order of their items, so that one answer always meets the same points.
@@ -98,7 +98,7 @@ def blocks_of(
             design = np.concatenate([items, design], -1)
         design = (design[:, :, 1:] - design[:, :, :1]) * sets.sign[own][..., None, None]
         absent = np.where(present[:, :, 1:], 0, -_LARGEST_UTILITY)[..., None]
-        yield Block(
+        yield ChoiceBlock(
             torch.as_tensor(people, device=device),
             tensor(design),
             tensor(absent),

@@ -1,8 +1,8 @@
-"""The mixed logit: each person is a logit, with tastes drawn once from a normal distribution."""
+"""The mixed logit as a family: its options, its limits, its fit and its predictions."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Self
 
@@ -11,17 +11,20 @@ import torch
 from torch import Tensor
 
 from prefbench.data.observations import ORDERED_KINDS, Observations
-from prefbench.errors import InputError, UnsupportedError
+from prefbench.errors import InputError, UnsupportedError, option
 from prefbench.evaluation.tasks import Tasks
 from prefbench.models.choice_sets import ChoiceSets
 from prefbench.models.coding import Coding
 from prefbench.models.estimates import CodedModel
-from prefbench.models.logit.mixed_estimates import coefficient_moments, estimates
-from prefbench.models.logit.mixed_fit import fit_population, log_likelihood
-from prefbench.models.logit.mixed_panel import answer_blocks, blocks_of, rival_odds
-from prefbench.models.logit.mixed_points import normal_points
-from prefbench.models.logit.mixed_population import Panel, as_lognormal
-from prefbench.models.logit.mixed_prior import NODES, Prior
+from prefbench.models.logit.mixed.blocks import answer_blocks, blocks_of, rival_odds
+from prefbench.models.logit.mixed.estimates import coefficient_moments, estimates
+from prefbench.models.logit.mixed.population import (
+    Respondents,
+    fit_population,
+    log_likelihoods,
+    starting_point,
+)
+from prefbench.models.logit.mixed.propagation import NODES, TastePrior, normal_points
 from prefbench.models.logit.multinomial import GUMBEL_VARIANCE, require_penalty
 from prefbench.models.settings import Settings
 from prefbench.numerics.belief import Belief
@@ -72,33 +75,36 @@ class MixedLogit(CodedModel):
     def fit(cls, data: Observations, settings: Settings) -> Self:
         options: MixedOptions = settings.options or MixedOptions()
         # Too much is refused before the coding, which is itself work.
-        _require_support(
-            data, len(data.items) * (data.items.named and options.constants is not False)
-        )
+        has_constants = data.items.named and options.constants is not False
+        _require_support(data, len(data.items) if has_constants else 0)
         coding = Coding.of(data, options.constants, options.base)
         _require_support(data, coding.size)
-        sign = _logged(coding, options.lognormal)
-        panel = _panel(data, coding, sign, settings.device)
-        fit = fit_population(panel, options.penalty, options.shrinkage, settings.seed)
-        if sign.any():
-            sign = np.copysign(sign, fit.population.mean[0].cpu().numpy())
-            signs = torch.tensor(sign, dtype=torch.float32, device=settings.device)
-            panel, start = replace(panel, sign=signs), as_lognormal(fit.population, signs)
-            fit = fit_population(panel, options.penalty, options.shrinkage, settings.seed, start)
-        population = fit.population
-        model = cls(taste_mean=population.mean, taste_root=population.root, taste_sign=sign)
-        model.record.converged, model.record.steps = fit.converged, fit.steps
-        if options.shrinkage is None and options.penalty != 0:
-            model.record.tuned["shrinkage"] = round(population.shrinkage, 1)
+        tensor = partial(torch.as_tensor, device=settings.device)
+        logged = _logged(coding, options.lognormal)
+        people, present = _respondents(data, coding, settings.device)
+        group = tensor(_ridge_groups(coding, logged))
+        start, hyper = starting_point(people, group, options.penalty, options.shrinkage)
+        solved = fit_population(people, start, hyper, settings.seed)
+        if logged.any():
+            # The normal fit gives each log-normal coefficient its sign.
+            start = solved.state.tastes.as_lognormal(tensor(logged))
+            solved = fit_population(people, start, solved.state.hyper, settings.seed)
+        fit = solved.state
+        sign = np.zeros(coding.size) if fit.tastes.sign is None else fit.tastes.sign.double()
+        model = cls(taste_mean=fit.tastes.mean, taste_root=fit.tastes.root, taste_sign=sign)
+        model.record.converged, model.record.steps = solved.converged, solved.steps
+        if hyper.tuning:
+            model.record.tuned["shrinkage"] = round(fit.hyper.shrinkage, 1)
         if settings.only_scored:
             return model.coded_by(coding)
-        names, separating = coding.coefficient_names(data.items.labels), coding.separating
+        deviations = [f"sd({name})" for name in coding.names]
+        each = log_likelihoods(people, fit).cpu().numpy()
         return model.coded_by(coding).estimated(
-            [*names, *(f"sd({name})" for name in coding.names)],
-            *estimates(coding, panel, fit),
-            log_likelihood(panel, fit),
-            unbounded=[f"sd({name})" for name in separating],
-            clusters=len(panel.weight),
+            [*coding.coefficient_names(data.items.labels), *deviations],
+            *estimates(coding, people, fit),
+            data.person_weights("likelihood")[present] @ each,
+            unbounded=[f"sd({name})" for name in coding.separating],
+            clusters=round(_heads(data)[present].sum()),
         )
 
     def check(self) -> None:
@@ -138,15 +144,17 @@ class MixedLogit(CodedModel):
 
     def _posteriors(
         self, given: Observations, of: Observations
-    ) -> Iterator[tuple[int, Prior, Tensor]]:
-        """For runs of people: the first's code, their means (in a `Prior`) and their roots."""
+    ) -> Iterator[tuple[int, TastePrior, Tensor]]:
+        """For runs of people: the first's code, their means (in a `TastePrior`) and their roots."""
         coding, arrays = self.coding, self.arrays
         means = _traits(coding, of) @ arrays["taste_mean"]
         root, sign = (self._tensor(arrays[name]) for name in ("taste_root", "taste_sign"))
         count = max(1, _BATCH_NUMBERS // coding.size**2)
         person = np.zeros(len(given), int) if given.person is None else given.person
         for first in range(0, len(means), count):
-            prior = Prior(self._tensor(means[first:][:count]), root, sign if sign.any() else None)
+            prior = TastePrior(
+                self._tensor(means[first:][:count]), root, sign if sign.any() else None
+            )
             roots, own = root.repeat(len(prior.mean), 1, 1), _among(person, first, count)
             for block in answer_blocks(given.select(own), person[own] - first, coding, self.device):
                 posterior = prior.posterior(block)
@@ -168,15 +176,14 @@ def _traits(coding: Coding, data: Observations) -> np.ndarray:
 
 
 def _require_support(data: Observations, tastes: int) -> None:
-    is_counted_or_plain = data.weight is not None or not data.attributes
-    if data.person is None and data.kind == "pairs" and is_counted_or_plain:
+    if data.is_anonymous and data.kind == "pairs" and not data.attributes:
         raise UnsupportedError(
             "mixed-logit learns how people differ, which anonymous pairs cannot show. "
-            "Name the column of people with --user-column."
+            f"Name the column of people with {option('--user-column')}."
         )
     rivals = data.sizes.clip(min=1) - 1.0
     sets = rivals if data.kind in ORDERED_KINDS else 1
-    people = len(data) if data.person is None else np.count_nonzero(np.bincount(data.person))
+    people = np.count_nonzero(data.by_person.sizes)
     for amount, limit, what in (
         (tastes, MOST_TASTES, "items and attributes"),
         (4 * people * tastes**2, MOST_NUMBERS, "numbers in people's covariances"),
@@ -191,36 +198,44 @@ def _require_support(data: Observations, tastes: int) -> None:
 
 
 def _logged(coding: Coding, lognormal: tuple[str, ...]) -> np.ndarray:
-    """1 for each taste that is to be log-normal, and 0 for the others."""
+    """Which tastes are to be log-normal."""
     numbers = [column.name for column in coding.columns if column.level is None]
-    sign = np.zeros(coding.size)
+    logged = np.zeros(coding.size, bool)
     for name in lognormal:
         if name not in numbers:
             raise InputError(
                 f"lognormal={name} is not a numeric attribute of the model. "
                 f"It has {', '.join(numbers) or 'none'}."
             )
-        sign[coding.constant_count + coding.names.index(name)] = 1
-    if sign.sum() > max(NODES):
+        logged[coding.constant_count + coding.names.index(name)] = True
+    if logged.sum() > max(NODES):
         raise InputError(f"lognormal takes at most {max(NODES)} attributes.")
-    return sign
+    return logged
 
 
-def _panel(data: Observations, coding: Coding, sign: np.ndarray, device: str) -> Panel:
-    """With no people named, each answer has a person of its own."""
-    if data.person is None:
-        person, traits, weight = np.arange(len(data)), np.ones((len(data), 1)), np.ones(len(data))
-    else:
-        present, person = np.unique(data.person, return_inverse=True)
-        traits, weight = _traits(coding, data)[present], np.ones(len(present))
-        # A person is one draw of tastes however much they answer, so none needs a cap.
-        if data.people is not None and data.people.weight is not None:
-            weight = data.people.weight[present] / data.people.weight[present].mean()
+def _ridge_groups(coding: Coding, logged: np.ndarray) -> np.ndarray:
+    """Constants, attributes and logarithms each have a ridge, and so do their shifts."""
+    kind = np.select([logged, np.arange(coding.size) >= coding.constant_count], [2, 1], 0)
+    return np.array([kind, *[kind + 3] * len(coding.covariate_columns)])
+
+
+def _heads(data: Observations) -> np.ndarray:
+    """How many people each `respondent` stands for: 1, unless a count is anonymous."""
+    heads = np.zeros(len(data.by_person))
+    heads[data.respondent] = data.counts / data.repeats
+    return heads
+
+
+def _respondents(data: Observations, coding: Coding, device: str) -> tuple[Respondents, np.ndarray]:
+    """Those who answered, and their codes in `data`."""
+    # A person is one draw of tastes however much they answer, so none needs a cap.
+    weight = data.person_weights("fit", capped=False)
+    present, person = np.unique(data.respondent, return_inverse=True)
     blocks = list(answer_blocks(data, person, coding, device))
     if not blocks:
         raise UnsupportedError("No training user preferred one item to another.")
-    # Constants, attributes and logarithms each have a prior on their means, and on their shifts.
-    kind = (np.arange(coding.size) >= coding.constant_count) + np.abs(sign)
-    group = kind + 3 * (np.arange(traits.shape[1]) > 0)[:, None]
+    traits = np.ones((len(present), 1)) if data.person is None else _traits(coding, data)[present]
+    weight = weight[present]
+    square_weight = weight**2 / _heads(data)[present]
     tensor = partial(torch.as_tensor, device=device)
-    return Panel(blocks, tensor(traits), tensor(weight), tensor(group), None)
+    return Respondents(blocks, tensor(traits), tensor(weight), tensor(square_weight)), present

@@ -1,0 +1,1 @@
+"""The mixed logit: each person is a logit, with tastes drawn once from a normal distribution."""
