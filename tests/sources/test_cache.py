@@ -9,6 +9,7 @@ from prefbench.data.sources import cache, container
 from prefbench.data.sources.fetch import fetch
 from prefbench.errors import InputError, PrefbenchError, UnavailableError
 from tests.sources import copies
+from tests.sources.server import serving
 
 
 def test_a_source_can_be_listed_and_removed(saved):
@@ -46,6 +47,27 @@ def test_an_unverified_copy_does_not_cost_the_official_one(saved, publish, cli, 
     assert "unverified" in result.stdout and "The official copy is kept" in result.stderr
     assert not cache.describe("sushi").official
     assert cli_json("fetch", "sushi") == official
+
+
+def test_a_copy_without_user_ids_says_so_until_it_is_fetched_again(
+    saved, publish, caplog, monkeypatch
+):
+    archive = copies.zipped(copies.sushi() | {"sushi3.udata": b"7\t0\n" * 40})
+    publish(archive)
+    copy = fetch("sushi", saved({"sushi.zip": archive}))
+    path = cache.copy_path("sushi", official=True)
+    with path.open("rb") as file:
+        reader = container.Reader(file)
+        sections = {name: reader.section(name) for name in reader.places if "users" not in name}
+    container.write(path, reader.facts, sections)
+    assert cache.load("sushi", "a").people.labels == list(range(1, 41))
+    assert "numbered from 1" in caplog.text
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with serving(lambda request: (200, archive, {})) as address:
+        publish(archive, address)
+        assert fetch("sushi") == copy
+    assert cache.load("sushi", "a").people.labels == [7] * 40
 
 
 def test_one_failed_source_does_not_stop_the_next(saved, cli):

@@ -243,3 +243,19 @@ def test_the_real_data(real_data, cli_json):
     assert cache.load("sushi", "b").items.labels[8] == "toro"
     assert len(set(cache.load("jester").items.details["text"])) == 100
     assert fetch("netflix", real_data / "netflix").ratings == 837_586
+
+
+@pytest.mark.parametrize("source", ["netflix", "movielens-100k", "movielens-32m", "jester"])
+def test_users_keep_the_sources_ids(source, saved):
+    fetch(source, saved(SAMPLES[source]))
+    ids = [1, 2] if source == "jester" else sorted({row[0] for row in ROWS})
+    assert cache.load(source).people.labels == ids
+
+
+def test_sushis_ids_are_in_its_table_of_users(saved):
+    ids = list(range(9000, 8960, -1))
+    fetch("sushi", saved(SAMPLES["sushi"]))
+    assert cache.load("sushi", "a").people.labels == list(range(1, 41))
+    users = "".join(f"{id}\t0\t2\n" for id in ids).encode()
+    fetch("sushi", saved(SAMPLES["sushi"] | {"sushi3.udata": users}))
+    assert [cache.load("sushi", part).people.labels for part in "ab"] == [ids, ids]

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from prefbench.data.observations import Observations
 
 _ARRAYS = ("offsets", "item", "level")
+_USERS, _ID_TYPE = "users", "<i4"
 log = logging.getLogger("prefbench")
 
 
@@ -58,7 +59,7 @@ def load(source: str, part: str = WHOLE, digest: str | None = None) -> "Observat
     """Map one part into memory, read-only. With `digest`, only that content will do."""
     import numpy as np
 
-    from prefbench.data.observations import Items, Observations
+    from prefbench.data.observations import Items, Observations, People
 
     with _opened(source) as reader:
         if digest not in (None, reader.facts["digest"]):
@@ -70,8 +71,29 @@ def load(source: str, part: str = WHOLE, digest: str | None = None) -> "Observat
             np.frombuffer(reader.section(f"{part}/{name}"), about["types"][name])
             for name in _ARRAYS
         )
-    person = np.arange(len(offsets) - 1)
-    return Observations(about["kind"], Items(**about["items"]), offsets, item, level, person)
+        person = np.arange(len(offsets) - 1)
+        if _has_user_ids(reader):
+            ids = np.frombuffer(reader.section(f"{part}/{_USERS}"), _ID_TYPE)
+        else:
+            ids = person + 1
+            log.warning(
+                "This copy of %s was stored without user ids, so its users are numbered from 1. "
+                "Fetching it again, in the same way, brings any ids that it has.",
+                source,
+            )
+    items = Items(**about["items"])
+    people = People(ids.tolist())
+    return Observations(about["kind"], items, offsets, item, level, person, people=people)
+
+
+def has_user_ids(source: str) -> bool:
+    """Copies that earlier releases stored have none."""
+    with _opened(source) as reader:
+        return _has_user_ids(reader)
+
+
+def _has_user_ids(reader: container.Reader) -> bool:
+    return any(name.endswith(f"/{_USERS}") for name in reader.places)
 
 
 def fetched() -> list[Fetched]:
@@ -124,6 +146,8 @@ def locked(source: str) -> Iterator[None]:
 
 def store(source: str, parts: dict[str, "Observations"], official: bool, stand_in: bool) -> Fetched:
     """Write the parts into the official or the unverified place. The caller holds the lock."""
+    import numpy as np
+
     sections = {}
     for part, data in parts.items():
         arrays = {name: getattr(data, name) for name in _ARRAYS}
@@ -135,6 +159,10 @@ def store(source: str, parts: dict[str, "Observations"], official: bool, stand_i
     content = hashlib.sha256()
     for section in sections.values():
         content.update(section)
+    # Ids stay out of the digest, so that fetching them leaves a model's data the same data.
+    for part, data in parts.items():
+        assert data.people is not None
+        sections[f"{part}/{_USERS}"] = np.array(data.people.labels, _ID_TYPE).data
     entry, found = find_source(source), counts(parts)
     result = Fetched(
         entry.name,

@@ -28,7 +28,8 @@ def read(copy: Copy, encoding: str) -> dict[str, Observations]:
     ratings, users = Ratings(copy), 0
     for _, sheet in sorted(sheets.items()):
         row, column = np.nonzero(sheet != _UNRATED)
-        ratings.add(row + users, column + 1, sheet[row, column])
+        # Users have no ids, so they are numbered from 1 through the sheets.
+        ratings.add(row + users + 1, column + 1, sheet[row, column])
         users += len(sheet)
 
     def describe(ids: list[int]) -> Items:

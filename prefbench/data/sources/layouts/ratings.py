@@ -10,6 +10,7 @@ from prefbench import limits
 from prefbench.data.observations import (
     Items,
     Observations,
+    People,
     code_type,
     narrowed,
     offsets_of,
@@ -104,7 +105,9 @@ class Ratings:
         del user, item
         offsets, item = table.indptr.astype(np.int64), table.indices.astype(code_type(len(items)))
         sort_best_first(offsets, item, table.data)
-        return Observations("ratings", items, offsets, item, table.data)
+        people = People(user_ids.tolist())
+        person = np.arange(len(people))
+        return Observations("ratings", items, offsets, item, table.data, person, people=people)
 
 
 def _coded(pieces: list[np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from prefbench import limits
-from prefbench.data.observations import Items, Observations
+from prefbench.data.observations import Items, Observations, People
 from prefbench.data.sources.archives import Copy, Member
 from prefbench.data.sources.layouts.naming import unique_labels
 
@@ -17,7 +17,7 @@ SET_A = {
     **{6: "ikura", 7: "tamago", 8: "toro", 26: "tekka_maki", 29: "kappa_maki"},
 }
 _ORDERS = {"a": "sushi3a.5000.10.order", "b": "sushi3b.5000.10.order"}
-_TABLE, _README = "sushi3.idata", "README-en.txt"
+_TABLE, _USERS, _README = "sushi3.idata", "sushi3.udata", "README-en.txt"
 _CATEGORIES = ("style", "major_group", "minor_group")
 _NUMBERS = ("heaviness", "frequency_eaten", "price", "frequency_sold")
 
@@ -25,7 +25,7 @@ _NUMBERS = ("heaviness", "frequency_eaten", "price", "frequency_sold")
 def read(copy: Copy, encoding: str) -> dict[str, Observations]:
     needed = [*_ORDERS.values(), _TABLE]
     files = {}
-    for member in copy.members("|".join(map(re.escape, [*needed, _README]))):
+    for member in copy.members("|".join(map(re.escape, [*needed, _USERS, _README]))):
         limits.require_within(member.size, 2**25, f"Bytes in {member.where}", "Check the file.")
         # Only the README's ASCII names are used, and Latin-1 accepts any other bytes.
         lines = member.lines("latin-1" if member.name == _README else encoding)
@@ -35,9 +35,24 @@ def read(copy: Copy, encoding: str) -> dict[str, Observations]:
     readme = [line for _, line in files[_README][1]] if _README in files else []
     set_b = _items(*files[_TABLE], _romanised("\n".join(readme)))
     set_a = replace(set_b.take(list(SET_A)), labels=list(SET_A.values()))
-    return {
-        part: _orders(*files[_ORDERS[part]], items) for part, items in (("a", set_a), ("b", set_b))
-    }
+    parts = {}
+    for part, items in (("a", set_a), ("b", set_b)):
+        data = _orders(*files[_ORDERS[part]], items)
+        # A slice of the orders may come with all of the users, or with none.
+        ids = _user_ids(*files[_USERS]) if _USERS in files else []
+        people = People(ids if len(ids) == len(data) else range(1, len(data) + 1))
+        parts[part] = replace(data, person=np.arange(len(data)), people=people)
+    return parts
+
+
+def _user_ids(member: Member, lines: list[tuple[int, str]]) -> list[int]:
+    """Line n of this table is the user who gave order n."""
+    ids = []
+    for number, line in lines:
+        if not (match := re.match(r"(\d{1,9})\s", line)):
+            raise member.fault(number, "expected a user's id, and then their features")
+        ids.append(int(match[1]))
+    return ids
 
 
 def _romanised(readme: str) -> dict[int, str]:
