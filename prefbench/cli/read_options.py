@@ -24,6 +24,11 @@ _HELP = {
     "none": ("LABEL", "The option of choosing nothing."),
     "direction": (None, "Which end is best. [default: higher ratings, lower ranks]"),
     "unranked": (None, "What an unranked item is. [default: unobserved]"),
+    "occasions": (
+        None,
+        "Whether a ranking is its user's one order, or one of their separate answers. "
+        "[default: separate where users have tasks]",
+    ),
     "missing": ("VALUE", "A value that means 'no answer'."),
     "sheet": ("NAME", "The sheet of a workbook."),
     "encoding": ("NAME", "Of a text file. [default: utf-8]"),

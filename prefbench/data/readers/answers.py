@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from prefbench.data.observations import Columns, Items, Kind, Observations, People
+from prefbench.data.observations import ORDERED_KINDS, Columns, Items, Kind, Observations, People
 from prefbench.data.readers.labels import look_alikes
 from prefbench.data.readers.reading import Reading
 from prefbench.data.readers.text import counted, require_cells, require_items
-from prefbench.errors import InputError, option
+from prefbench.errors import InputError, as_flag, option
 
 
 @dataclass(frozen=True)
@@ -145,6 +145,7 @@ def kept_people(person: np.ndarray | None, people: People | None) -> dict[str, A
 def described(reading: Reading, data: Observations, what: str) -> Observations:
     """`data` with notes: first what was read, then the reader's own."""
     require_items(reading.source, len(data.items))
+    data = replace(data, separate=_is_separate(reading, data))
     if reading.known is not None:
         return replace(data, notes=tuple(reading.notes))
     if not len(data):
@@ -170,6 +171,29 @@ def described(reading: Reading, data: Observations, what: str) -> Observations:
         first += _ties(reading.source, data)
     last = [] if data.items.responses else look_alikes(data.items.labels, "item")
     return replace(data, notes=(*first, *reading.notes, *last))
+
+
+def _is_separate(reading: Reading, data: Observations) -> bool:
+    """Whether answers are from separate occasions. The columns decide, so that no row can."""
+    wanted = reading.options.occasions
+    if data.kind not in ORDERED_KINDS or data.attributes:
+        if wanted and reading.known is None:
+            what = "answers with attributes" if data.attributes else data.kind
+            raise InputError(
+                f"{reading.source} holds {what}, which are always separate answers. "
+                f"Drop {option('--occasions')}."
+            )
+        return True
+    if wanted:
+        return wanted == "separate"
+    has_tasks = "task" in reading.used.values() or data.items.responses
+    if data.is_anonymous or not has_tasks:
+        return False
+    reading.notes.append(
+        f"A user's tasks are separate answers ({as_flag('--occasions', 'one')} takes each as "
+        "their one order)."
+    )
+    return True
 
 
 def _drawn(source: str, data: Observations) -> list[str]:

@@ -25,6 +25,7 @@ LayoutName = Literal[
 ]
 Direction = Literal["higher", "lower"]
 Unranked = Literal["unobserved", "last"]
+Occasions = Literal["one", "separate"]
 Names = str | Sequence[str]
 
 PARQUET = (".parquet", ".pq")
@@ -53,6 +54,7 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "layout": get_args(LayoutName),
     "direction": get_args(Direction),
     "unranked": get_args(Unranked),
+    "occasions": get_args(Occasions),
 }
 # The flag of each field of ReadOptions.
 FLAGS = {
@@ -66,6 +68,7 @@ FLAGS = {
     "none": "--none",
     "direction": "--better",
     "unranked": "--unranked",
+    "occasions": "--occasions",
     "missing": "--missing",
     "sheet": "--sheet",
     "encoding": "--encoding",
@@ -104,6 +107,7 @@ class ReadKeywords(TypedDict, total=False):
     encoding: str
     direction: Direction | None
     unranked: Unranked
+    occasions: Occasions | None
     missing: str | float | None
     none: str | int | None
     codes: str | Mapping[Any, str] | None
@@ -149,6 +153,9 @@ class ReadOptions:
     none: Any = None
     # What the values of a choice or outcome column stand for, as in "1=train,2=car".
     codes: Any = None
+    # Whether a ranking is its user's one order, or one of their separate answers. By default, it
+    # is separate in a layout that has room for several from a user.
+    occasions: str | None = None
     attribute: InitVar[Names | None] = None
     covariate: InitVar[Names | None] = None
 

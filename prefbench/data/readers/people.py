@@ -31,6 +31,7 @@ def owners(reading: Reading, role: str, needed: np.ndarray) -> tuple[np.ndarray 
         return None, []
     [codes], names = cells.labels(reading.table, column := reading.take(role))
     if not names:
+        reading.used[column] = ""
         reading.notes.append(f"The {role} column is blank, so it was not used.")
         return None, []
     cells.require_filled(reading.table, column, codes, needed)
