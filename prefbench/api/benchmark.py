@@ -198,7 +198,7 @@ def grid(*data: DataChoice | int, **options: Unpack[GridOptions]) -> Grid:
 
     def row(given: Any, place: int) -> RowRequest:
         if not isinstance(given, str | int | Path):
-            name = "your data" + f" {place}" * (len(data) > 1)
+            name = f"your data {place}" if len(data) > 1 else "your data"
             given = datasets.in_memory(_observations(given, reading), name)
         named = str(given) if isinstance(given, int) else given
         return RowRequest(named, features, options.get("min_ratings"), reading)

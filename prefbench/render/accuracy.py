@@ -86,7 +86,7 @@ def comparison_sheet(
     """One row's scores over all seeds, and each model's paired difference from the baseline."""
     cells, lines = row["cells"], list[list[Cell]]()
     for model, cell in cells.items():
-        lines.append([Marked(model, _own(cell, cells.values()), _STAR * cell.get("best", False))])
+        lines.append([Marked(model, _own(cell, cells.values()), _star(cell))])
         if cell["status"] != "ok":
             lines[-1] += [status_text(cell), None, None, None]
             continue
@@ -101,13 +101,17 @@ def comparison_sheet(
     header = ["model", "accuracy", "log-loss", versus, "95% interval"]
     compared = sum("versus_baseline" in cell for cell in cells.values())
     unit = next(cell["unit"] for cell in cells.values() if cell["status"] == "ok")
-    jointly = ", and hold for all models at once" * (compared > 1)
-    notes = [f"Intervals are paired, over {unit}{jointly}."] * bool(compared)
+    jointly = ", and hold for all models at once" if compared > 1 else ""
+    notes = [f"Intervals are paired, over {unit}{jointly}."] if compared else []
     notes += map(sentence, remarks)
     name = row_title({**row, "data": Path(row["data"]).name}) if is_alone else row_title(row)
     title = f"{name}: scores on held-out {unit}{_unusual(options)}"
     shown = None if compared else 3
     return Sheet(header[:shown], [line[:shown] for line in lines], title, notes)
+
+
+def _star(cell: Record) -> str:
+    return _STAR if cell.get("best") else ""
 
 
 def _shared(cells: Iterable[Record]) -> list[str]:
@@ -137,8 +141,10 @@ def accuracy_sheets(table: Record, *, with_paper: bool, width: int | None = None
     ]
     rows, options = [row for row in table["rows"] if row not in missing], table["options"]
     seeds = len(options["seeds"])
-    title = f"Table {table['table']}. " * bool(table["table"]) + "Accuracy"
-    title += f" quantiles (0.25, 0.50, 0.75) over {seeds} seeds" * (seeds > 1) + _unusual(options)
+    title = f"Table {table['table']}. Accuracy" if table["table"] else "Accuracy"
+    if seeds > 1:
+        title += f" quantiles (0.25, 0.50, 0.75) over {seeds} seeds"
+    title += _unusual(options)
     if not rows:
         return [Sheet([], [], lead=_missing_lines(missing))]
     cells = [cell for row in rows for cell in row["cells"].values()]
@@ -158,7 +164,8 @@ def accuracy_sheets(table: Record, *, with_paper: bool, width: int | None = None
         return panels(models[:half]) + panels(models[half:]) if is_divisible else [sheet]
 
     sheets = [replace(sheet, title=title) for sheet in panels(models)]
-    notes = [*map(sentence, everywhere), *[_PAPER] * with_paper, *_missing_lines(missing)]
+    credit = [_PAPER] if with_paper else []
+    notes = [*map(sentence, everywhere), *credit, *_missing_lines(missing)]
     return [*sheets[:-1], replace(sheets[-1], notes=notes)]
 
 
@@ -173,7 +180,7 @@ def _missing_lines(rows: Sequence[Record]) -> list[str]:
     lines = [f"No result for {'; '.join(names)}: {reason}" for reason, names in others.items()]
     count = counted(len(rows) - sum(map(len, others.values())), "row")
     fetch = f"No data is fetched for {count}. Run: `prefbench fetch {' '.join(sources)}`"
-    return [fetch] * bool(sources) + lines
+    return [fetch, *lines] if sources else lines
 
 
 def _quantile_sheet(
@@ -196,7 +203,7 @@ def _quantile_sheet(
         is_ok = cell["status"] == "ok"
         text = " ".join(f"{cell['accuracy'][k]:.3f}" for k in run) if is_ok else status_text(cell)
         remarks = [remark for remark in cell_remarks(cell) if remark not in everywhere]
-        return Marked(text, remarks, _STAR * cell.get("best", False)) if 1 in run else text
+        return Marked(text, remarks, _star(cell)) if 1 in run else text
 
     def theirs(cell: Record | None, run: list[int]) -> Cell:
         return " ".join(f"{cell['paper'][k]:.2f}" for k in run) if cell and cell["paper"] else None
@@ -214,10 +221,11 @@ def _quantile_sheet(
             blocks.append((["  paper", "", ""], theirs))
         for labels, shown in blocks:
             for label, run in zip(labels, runs, strict=False):
-                quantile = [_QUANTILES[run[0]]] * (len(runs) > 1)
+                quantile = [_QUANTILES[run[0]]] if len(runs) > 1 else []
                 lines.append([label, *quantile, *(shown(cell, run) for cell in cells)])
-    header = ["data", *["q"] * (len(runs) > 1), *(map(heading, models) if stacked else models)]
-    return Sheet(header, lines, label_columns=len(header) - len(models))
+    leading = ["data", "q"] if len(runs) > 1 else ["data"]
+    header = [*leading, *(map(heading, models) if stacked else models)]
+    return Sheet(header, lines, label_columns=len(leading))
 
 
 def _unusual(options: Record) -> str:
@@ -230,7 +238,9 @@ def evaluation_sheet(evaluation: Record) -> Sheet:
     scored = [result for result in results if result["status"] == "ok"]
     everywhere = _common([row_remarks(result) for result in scored])
     for result in results:
-        name = result["model"] + " (shuffled)" * result["features"].endswith("-shuffled")
+        name = result["model"]
+        if result["features"].endswith("-shuffled"):
+            name += " (shuffled)"
         if result["status"] != "ok":
             lines.append([Marked(name, [result["reason"]]), status_text(result), *[None] * 4])
             continue

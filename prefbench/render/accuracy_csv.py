@@ -15,7 +15,7 @@ def long_sheet(table: Record, *, with_paper: bool = False) -> Sheet:
     lines = [
         {name: row[name] for name in _ROW_KEYS}
         | {"model": model, "status": cell["status"]}
-        | _quantiles(cell, [*_MEASURES, *["paper"] * with_paper])
+        | _quantiles(cell, (*_MEASURES, "paper") if with_paper else _MEASURES)
         | {"best": cell.get("best"), "converged": cell["converged"], "remarks": _said(row, cell)}
         | {"baseline": baseline}
         | _differences(cell)

@@ -20,7 +20,7 @@ def data_caveats(notes: Sequence[str]) -> list[str]:
 def about_intervals(board: Leaderboard) -> list[str]:
     if not board.resampled:
         return []
-    assumed = ", taken as independent" * (board.resampled == "answers")
+    assumed = ", taken as independent" if board.resampled == "answers" else ""
     notes = [f"95% intervals come from resampling {board.resampled}{assumed}. A tie is half a win."]
     if board.intervals is not None and np.isnan(board.intervals).any():
         notes.append(f"An item has no interval unless two {board.resampled} compared it.")

@@ -58,7 +58,7 @@ def _items_sheet(found: Inspection, most: int) -> Sheet:
                 header.append(Heading("95% interval", name))
                 ends = getattr(found.intervals, name)[codes].tolist()
                 columns.append([Interval(low, high, ".2f") for low, high in ends])
-    sd = " sd is the standard deviation between people." * bool(found.correlations)
+    sd = " sd is the standard deviation between people." if found.correlations else ""
     notes = [f"Utilities are measured from the average item.{sd}"]
     if len(codes) < n:
         notes.append(f"These are the best and worst of {n:,} items; --format csv lists them all.")
@@ -107,11 +107,10 @@ def _pairs_sheet(found: Inspection) -> Sheet:
         header.append(Heading("listed\nagain", "listed_again"))
         for row, share in zip(rows, found.listed_again.tolist(), strict=True):
             row.append(Number(share, ".0%"))
-        stopped = f", of which {found.unconverged_refits} did not converge"
-        notes.append(
-            f"Listed again by that share of {found.refits} refits on half of the people"
-            f"{stopped * bool(found.unconverged_refits)}."
-        )
+        said = f"Listed again by that share of {found.refits} refits on half of the people"
+        if found.unconverged_refits:
+            said += f", of which {found.unconverged_refits} did not converge"
+        notes.append(f"{said}.")
     elif found.identified and not found.intervals:
         notes.append("Extremes are partly luck: adding --refits 10 shows which recur.")
     return Sheet(header, rows, "The most and least correlated pairs", notes, label_columns=3)

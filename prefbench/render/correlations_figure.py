@@ -31,7 +31,7 @@ def correlation_figure(found: Inspection) -> Figure:
     count, labels = len(codes), [short_label(found.items[code]) for code in codes]
     size = 9 if count <= _MOST_ANNOTATED else 7
     side, margin = max(3.0, 0.4 * min(count, 14), 0.14 * count), size * max(map(len, labels)) / 125
-    notes = [f"{count} of {n:,} items: {part}."] * (count < n)
+    notes = [f"{count} of {n:,} items: {part}."] if count < n else []
     shape = (
         (margin + side + 3, margin + side + 0.5)
         if correlations
@@ -43,7 +43,9 @@ def correlation_figure(found: Inspection) -> Figure:
             _draw_heat(figure, first, correlations.among(codes), found.baseline)
             first.set_xticks(range(count), labels, rotation=90, fontsize=size)
             means.tick_params(axis="y", length=0)
-            title = f"Correlations of {found.family}" + " (not identified)" * (not found.identified)
+            title = f"Correlations of {found.family}"
+            if not found.identified:
+                title += " (not identified)"
             notes.append(f"White is {found.baseline:.2g}, which independent items would show.")
         else:
             first = means = figure.subplots()

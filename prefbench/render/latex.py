@@ -72,7 +72,8 @@ def as_latex(*sheets: Sheet) -> str:
     for number, sheet in enumerate(sheets, 1):
         title = sheet.title or ", ".join(map(one_line, sheet.header))
         label = "-".join(re.findall("[a-z0-9]+", title.lower())[:6]) or "prefbench"
-        label += f"-{number}" * (label in labels)
+        if label in labels:
+            label += f"-{number}"
         labels.add(label)
         lines += [rf"{_escape(paragraph)}\par" for paragraph in sheet.lead]
         lines += _tables(sheet, _escape(title), label)
@@ -90,7 +91,8 @@ def _tables(sheet: Sheet, caption: str, label: str) -> Iterator[str]:
         return
     columns = ("l" * sheet.label_columns).ljust(len(sheet.header), "r")
     for start in range(0, len(rows) or 1, _ROWS_ON_A_PAGE):
-        yield from [r"\clearpage"] * (start > 0)
+        if start:
+            yield r"\clearpage"
         yield r"\begin{table}[htbp]"
         yield r"\centering\footnotesize"
         if start:

@@ -23,7 +23,8 @@ def leaderboard_figure(board: Leaderboard, top: int | None = None) -> Figure:
         name = "Elo rating" if board.scale == "elo" else "Bradley-Terry score (log odds)"
         axes.set(xlabel=name, ylim=(len(shown) - 0.4, -0.6))
         axes.grid(color="0.92")
-        part = f"These are the best {len(shown):,} of {len(board.order):,} items."
-        notes = about_intervals(board) + [part] * (len(shown) < len(board.order))
+        notes = about_intervals(board)
+        if len(shown) < len(board.order):
+            notes.append(f"These are the best {len(shown):,} of {len(board.order):,} items.")
         describe(figure, notes, stand_ins=data_caveats(board.notes))
     return figure

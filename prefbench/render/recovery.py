@@ -55,14 +55,14 @@ def recovery_sheets(study: Recovery) -> list[Sheet]:
         _error_sheet(
             study.by_answers,
             "Root mean square error against answers",
-            [f"Log-log slopes in Σ: {slopes}. Theory gives -0.5."] * bool(slopes),
+            [f"Log-log slopes in Σ: {slopes}. Theory gives -0.5."] if slopes else [],
         ),
         _error_sheet(study.by_items, "Root mean square error against items", []),
     ]
 
 
 def _marked(name: str, converged: bool) -> Marked:
-    return Marked(name, [_UNCONVERGED] * (not converged))
+    return Marked(name, [] if converged else [_UNCONVERGED])
 
 
 def _conclusion(fits: list[Learned]) -> str:

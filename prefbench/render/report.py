@@ -83,7 +83,7 @@ def _sections(chapter: Chapter, options: Record) -> list[Section]:
         )
         sections.append(("Shares against price", [], [("Each product's share by price", drawn)]))
     if chapter.reach:
-        sheet = menus.menu_sheet(chapter.reach, chapter.menu_caveats * (not chapter.menus))
+        sheet = menus.menu_sheet(chapter.reach, () if chapter.menus else chapter.menu_caveats)
         sections.append(("The menu that reaches most people", [sheet], []))
     if chapter.menus:
         shares = menus.coverage_figure(chapter.menus, list(map(sentence, row["caveats"])))

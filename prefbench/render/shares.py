@@ -61,7 +61,8 @@ def price_figure(charts: Sequence["PriceCurves"], caveats: Sequence[str] = ()) -
         notes = [
             f"Each product's share by {first.model} as its own {first.attribute} moves and the "
             "other products stay as they are. A marker shows where the scenario has it.",
-            *["Shaded prices are outside the range studied."] * is_beyond,
         ]
+        if is_beyond:
+            notes.append("Shaded prices are outside the range studied.")
         describe(figure, notes, stand_ins=caveats)
     return figure

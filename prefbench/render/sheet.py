@@ -44,8 +44,8 @@ def printable(text: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    plural = "people" if noun == "person" else noun.replace(" person", " people")
-    return f"{count:,} {noun if count == 1 else plural + 's' * (plural == noun)}"
+    plural = noun.replace("person", "people") if noun.endswith("person") else f"{noun}s"
+    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def sentence(clause: str) -> str:
