@@ -1,6 +1,7 @@
 """Break observations into pairs, and count them."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -21,14 +22,19 @@ def count_pairs(data: Observations) -> np.ndarray:
     each side half a win. Best-worst is a ranking whose middle items are tied. A chosen item
     beats each of the others, which are not compared.
     """
+    return count_weighted_pairs(data, uncapped_weights(data))
+
+
+def count_weighted_pairs(data: Observations, weight: np.ndarray | None) -> np.ndarray:
     size = len(data.items)
     require_dense(size)
     wins = np.zeros((size, size))
     # Listing a pair costs about as much as scanning 50 cells of a table.
-    can_scan = data.kind != "choices" and uncapped_weights(data) is None
+    can_scan = data.kind != "choices" and weight is None
     is_long = (data.sizes > size / 25 + 4) & can_scan
     with progress.task("Breaking into pairs", len(data.item)) as advance:
-        for add, chosen in ((_add_by_listing, ~is_long), (_add_by_scanning, is_long)):
+        listing = partial(_add_by_listing, weight=weight)
+        for add, chosen in ((listing, ~is_long), (_add_by_scanning, is_long)):
             if chosen.any():
                 for rows_done in add(wins, data if chosen.all() else data.select(chosen)):
                     advance(rows_done)
@@ -43,9 +49,9 @@ def uncapped_weights(data: Observations) -> np.ndarray | None:
     return data.person_weights("fit", capped=False).round(12)[data.respondent] * data.repeats
 
 
-def comparisons_of(data: Observations) -> np.ndarray:
+def comparisons_of(data: Observations, weight: np.ndarray | None) -> np.ndarray:
     """How many comparisons each observation gives, weighted."""
-    sizes, weight = data.sizes, uncapped_weights(data)
+    sizes = data.sizes
     count = (sizes - 1.0) * (1 if data.kind == "choices" else sizes / 2)
     return count if weight is None else count * weight
 
@@ -75,8 +81,9 @@ def _listed(
     yield first[row > first], row[row > first]
 
 
-def _add_by_listing(wins: np.ndarray, data: Observations) -> Iterator[int]:
-    weight = uncapped_weights(data)
+def _add_by_listing(
+    wins: np.ndarray, data: Observations, weight: np.ndarray | None
+) -> Iterator[int]:
     weight = None if weight is None else np.repeat(weight, data.sizes)
     for upper, lower, tied in pairs_in(data):
         better, worse = data.item[upper].astype(np.intp), data.item[lower].astype(np.intp)

@@ -9,7 +9,6 @@ from itertools import pairwise
 import numpy as np
 from scipy import linalg, sparse, special
 
-from prefbench.aggregation.breaking import uncapped_weights
 from prefbench.aggregation.comparing import linked_groups
 from prefbench.aggregation.counts import light_repair
 from prefbench.aggregation.residuals import surplus_wins
@@ -23,6 +22,7 @@ _SPARSE_COST = 100
 
 def score_intervals(
     data: Observations,
+    weight: np.ndarray | None,
     unit: np.ndarray | None,
     wins: np.ndarray,
     scores: np.ndarray,
@@ -37,7 +37,6 @@ def score_intervals(
     members, compared = linked.sum(axis=1), wins + wins.T
     margin, pseudo = scores[:, None] - scores, light_repair(size) * repaired
     inverse = _inverse_information(compared + 2 * pseudo * linked, margin, linked)
-    weight = uncapped_weights(data)
     weight = np.ones(len(data)) if weight is None else weight.astype(float)
     meat, freedom, units = _jackknife(data, weight, unit, scores, met := compared.sum(axis=1))
     # The comparisons of one person, however many, say nothing of how far others would differ.

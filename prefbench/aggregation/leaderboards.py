@@ -8,7 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from prefbench.aggregation.aggregating import Aggregate, aggregate_counts, require_feasible
-from prefbench.aggregation.breaking import comparisons_of, count_pairs
+from prefbench.aggregation.breaking import (
+    comparisons_of,
+    count_pairs,
+    count_weighted_pairs,
+    uncapped_weights,
+)
 from prefbench.aggregation.comparing import linked_groups, opposed_pairs, ranks
 from prefbench.aggregation.feedback_arcs import MOST_ITEMS
 from prefbench.aggregation.methods import FEEDBACK_ARC_METHODS, METHODS, btl, method_named
@@ -118,7 +123,8 @@ def leaderboard(
     data: Observations, method: str, *, intervals: bool = True, resample: Resample | None = None
 ) -> Leaderboard:
     """With `intervals`, btl's scores and ranks get them. Other methods have none."""
-    wins, boards = _boards(data, [method])
+    weight = uncapped_weights(data)
+    wins, boards = _boards(data, weight, [method])
     board = boards[method]
     if not (intervals and method_named(method) is btl and board.converged):
         return board
@@ -126,7 +132,7 @@ def leaderboard(
 
     assert board.scores is not None
     resampled, unit = _units(data, resample)
-    ends, places = score_intervals(data, unit, wins, board.scores, bool(board.repaired))
+    ends, places = score_intervals(data, weight, unit, wins, board.scores, bool(board.repaired))
     return replace(board, intervals=ends, rank_intervals=places, resampled=resampled)
 
 
@@ -143,24 +149,26 @@ def side_by_side(data: Observations, methods: Sequence[str] = ()) -> SideBySide:
     if not methods and len(data.items) > MOST_ITEMS:
         chosen = [name for name in chosen if name not in FEEDBACK_ARC_METHODS]
         notes.append(f"fas, fas-r and fas-b are left out: they take at most {MOST_ITEMS} items.")
-    _, boards = _boards(data, chosen)
+    _, boards = _boards(data, uncapped_weights(data), chosen)
     rank = np.array([board.ranks for board in boards.values()])
     said = (*boards[chosen[0]].notes, *notes)
     return SideBySide(boards, rank, opposed_pairs(list(rank)), data.items.labels, said)
 
 
-def _boards(data: Observations, methods: list[str]) -> tuple[np.ndarray, dict[str, Leaderboard]]:
+def _boards(
+    data: Observations, weight: np.ndarray | None, methods: list[str]
+) -> tuple[np.ndarray, dict[str, Leaderboard]]:
     if not data.items.named:
         raise UnsupportedError(
             "These alternatives have no names, only attributes, so there is nothing to rank. "
             "For the attributes' worth, train a logit and inspect it."
         )
     require_feasible(methods, len(data.items))
-    wins = count_pairs(data)
+    wins = count_weighted_pairs(data, weight)
     if not wins.any():
         raise InputError("The data compares no two items. A person must rate or rank at least two.")
     results = aggregate_counts(wins, methods, data.items.labels)
-    notes = (*data.notes, *_caveats(data, wins, results), *_heavy_person(data, results))
+    notes = (*data.notes, *_caveats(data, wins, results), *_heavy_person(data, weight, results))
     met = wins.sum(axis=0) + wins.sum(axis=1)
     return wins, {
         name: Leaderboard(**vars(result), method=name, comparisons=met, notes=notes)
@@ -205,11 +213,13 @@ def _caveats(data: Observations, wins: np.ndarray, results: dict[str, Aggregate]
     return notes
 
 
-def _heavy_person(data: Observations, results: dict[str, Aggregate]) -> list[str]:
+def _heavy_person(
+    data: Observations, weight: np.ndarray | None, results: dict[str, Aggregate]
+) -> list[str]:
     """A note if one person holds much of the data, with what changes without them."""
     if data.is_anonymous:
         return []
-    held = np.bincount(data.respondent, comparisons_of(data))
+    held = np.bincount(data.respondent, comparisons_of(data, weight))
     person, people = int(held.argmax()), np.count_nonzero(held)
     if people == 1:
         return ["Every comparison is one person's, so this is their order alone."]

@@ -9,7 +9,7 @@ import pytest
 
 import prefbench
 from prefbench.aggregation import count_pairs, intervals
-from prefbench.aggregation.breaking import comparisons_of
+from prefbench.aggregation.breaking import comparisons_of, uncapped_weights
 from prefbench.aggregation.residuals import surplus_wins
 from prefbench.api.aggregate import aggregate
 from prefbench.data.observations import Items, Observations, People
@@ -50,7 +50,7 @@ def test_counts_and_residuals_match_a_loop_over_pairs(kind):
                 met[[a, b]] += 1
     np.testing.assert_allclose(count_pairs(data), wins)
     np.testing.assert_allclose(surplus_wins(data, scores), [surplus, met], atol=2e-3)
-    assert comparisons_of(data).sum() == wins.sum()
+    assert comparisons_of(data, uncapped_weights(data)).sum() == wins.sum()
 
 
 def test_the_closed_form_is_the_jackknife_whatever_the_chunks(monkeypatch):
