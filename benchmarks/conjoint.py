@@ -15,8 +15,6 @@ import prefbench
 from benchmarks.conjoint_peers import fit_bayesm, fit_xlogit, predict
 from benchmarks.conjoint_studies import generated, studies, truth
 from benchmarks.timing import timed
-from prefbench.data.observations import People
-from prefbench.models.users_answers import no_answers
 from prefbench.render.sheet import Interval, Number, Sheet, as_markdown
 
 OURS = ("logit", "latent-class", "probit-independent", "probit-ranking", "mixed-logit")
@@ -71,7 +69,7 @@ def peers(fitters=PEERS):
 
 
 def population_covariance(model):
-    (belief,) = model.beliefs(no_answers(model, People([0])))
+    belief = model.prior()
     return belief.factor @ belief.factor.T
 
 

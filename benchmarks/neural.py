@@ -11,7 +11,7 @@ import numpy as np
 
 import prefbench
 from benchmarks.timing import timed
-from prefbench.evaluation.queries import draw_test_set
+from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.scores import log_loss_gain, mark, score
 from prefbench.evaluation.splits import split_users
 from prefbench.render.sheet import Interval, Number, Sheet, as_markdown
@@ -25,7 +25,7 @@ def rows(data, seed, models):
     test_sets = [draw_test_set(test, k, 50_000, seed, longest=max(CONTEXTS)) for k in CONTEXTS]
 
     def scores(model):
-        return [score(mark(model.answer(x.queries), x)) for x in test_sets]
+        return [score(mark(model.answer(x.questions), x)) for x in test_sets]
 
     logit = scores(prefbench.fit(training, "logit", seed=seed, device="cpu"))
     for name in models:

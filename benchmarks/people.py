@@ -16,7 +16,7 @@ import prefbench
 from benchmarks.timing import timed
 from prefbench.cli.output import emit
 from prefbench.data.truths import Truth
-from prefbench.evaluation.queries import draw_test_set
+from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.splits import split_users
 from prefbench.models.tuning import loss_on
 from prefbench.render.sheet import Sheet

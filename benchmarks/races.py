@@ -18,7 +18,7 @@ from benchmarks import paper_way, rivals
 from benchmarks.timing import Lap, laps_sheet, timed
 from prefbench.cli.output import emit, format_option, note
 from prefbench.data.sources.synthetic import truth
-from prefbench.evaluation.queries import draw_test_set
+from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.scores import mark, score
 from prefbench.evaluation.splits import split_users
 from tests.generated import by_rejection, random_queries
@@ -39,7 +39,7 @@ def race_one_fit(name, threshold, seed, device):
     test_set = draw_test_set(test, 4, 300_000, seed)
 
     def quality(model):
-        scores = score(mark(model.answer(test_set.queries), test_set))
+        scores = score(mark(model.answer(test_set.questions), test_set))
         return f"{scores.accuracy:.4f} {scores.log_loss:.4f}"
 
     paper_way.fit_best_of_three(train, seed, device, steps=5)  # Neither side pays for start-up.

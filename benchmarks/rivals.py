@@ -13,12 +13,11 @@ import prefbench
 from benchmarks.timing import Lap, timed
 from prefbench.cli.output import note
 from prefbench.data.observations import Observations
-from prefbench.evaluation.queries import draw_test_set
-from prefbench.evaluation.scores import log_losses
+from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.splits import split_users
 from prefbench.models.baselines.factorisation import Ratings, standardised
 from prefbench.models.baselines.factorisation_search import FIRST_RIDGE, factorise_tuned
-from prefbench.models.tuning import set_aside
+from prefbench.models.tuning import loss_on, set_aside
 from prefbench.optim.backend import repeatable
 
 # MNP measures utilities from the last item's, and reports draws of their means and covariance.
@@ -37,8 +36,7 @@ def on_sushi(seed):
     ours, model = timed(lambda: prefbench.fit(train, seed=seed, device="cpu"), 3)
 
     def lap(name, theirs, rival):
-        answers = (x.answer(test_set.queries) for x in (model, rival))
-        losses = (f"{log_losses(p, test_set.outcome).mean():.4f}" for p in answers)
+        losses = (f"{loss_on(test_set, x):.4f}" for x in (model, rival))
         return Lap("full-covariance probit, sushi-a", name, ours, theirs, "log-loss", *losses)
 
     return train.item.reshape(len(train), -1), lap

@@ -21,7 +21,7 @@ import numpy as np
 import prefbench
 from prefbench.analysis.inspection import inspect_model, with_intervals
 from prefbench.data.truths import TRUTHS, Truth
-from prefbench.evaluation.queries import draw_test_set
+from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.scores import mark, score
 from prefbench.render.sheet import Number, Sheet, as_markdown
 from prefbench.runner import scoring
@@ -94,11 +94,11 @@ def _true_scores(fits, untold_too, draw, people, seed):
         new = draw(count, seed + 1_000_000 * (fold + 1))
         told, untold = (draw_test_set(new, k, 6 * count, seed, longest=4) for k in (4, 0))
         for (name, folds), model in zip(fits.items(), models, strict=True):
-            known = score(mark(model.answer(told.queries), told))
+            known = score(mark(model.answer(told.questions), told))
             scores[name]["accuracy"] += known.accuracy / len(folds)
             scores[name]["log_loss"] += known.log_loss / len(folds)
             if name in untold_too:
-                stranger = score(mark(model.answer(untold.queries), untold))
+                stranger = score(mark(model.answer(untold.questions), untold))
                 scores[name]["untold"] += stranger.log_loss / len(folds)
     return scores
 

@@ -7,6 +7,8 @@ import pandas as pd
 from scipy.special import log_ndtr, ndtri_exp
 
 from prefbench.data.observations import Items, Observations
+from prefbench.evaluation.questions import Questions, TestSet
+from prefbench.evaluation.scores import mark
 from prefbench.models.probit.model import Probit
 
 MEANS = np.array([0.6, 0.2, -0.2, -0.6, 0.6, 0.2, -0.2, -0.6])
@@ -56,6 +58,16 @@ def sparse_stars(users, items, most, seed=0):
     stars = (value + 3).round().clip(1, 5)
     labels = Items(list(range(items)))
     return Observations.from_rows("ratings", labels, user, item, stars, person=np.arange(users))
+
+
+def marked_pairs(probability, outcome, user):
+    """From the first side's chance and outcome in each pair."""
+    count = len(user)
+    sides = (np.broadcast_to(x, count) for x in (probability, outcome))
+    probability, outcome = (np.column_stack([x, 1.0 - x]).ravel() for x in sides)
+    pairs = np.tile([0, 1], (count, 1))
+    questions = Questions.of_orders(Items([0, 1]), pairs[:, :0], pairs)
+    return mark(probability, TestSet(questions, outcome, user, np.ones(count)))
 
 
 def each_observation(data):

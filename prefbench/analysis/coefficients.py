@@ -1,17 +1,16 @@
 """What analysts take from a fitted model: coefficients, their variation, and willingness to pay."""
 
-from dataclasses import replace
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from scipy.special import stdtrit
 
-from prefbench.data.observations import Observations, People
+from prefbench.data.observations import Observations
 from prefbench.errors import InputError, UnsupportedError
-from prefbench.models import serving
 from prefbench.models.base import Model
 from prefbench.models.estimates import CodedModel
-from prefbench.models.users_answers import no_answers
+from prefbench.models.stated import StatedPosterior
+from prefbench.models.users_answers import with_people
 
 PRICE_NAMES = ("price", "cost")
 
@@ -97,21 +96,22 @@ def findings_of(model: Model, price: str | None = None) -> Tastes:
     return found | _classes(model)
 
 
-def _classes(model: Any) -> Tastes:
-    if not hasattr(model, "class_tastes"):
+def _classes(model: Model) -> Tastes:
+    if model.classes is None:
         return {}
+    shares, tastes = model.classes
     return {
-        "class_shares": model.class_shares.tolist(),
-        "class_means": model.class_tastes.tolist(),
+        "class_shares": shares.tolist(),
+        "class_means": tastes.tolist(),
         "class_taste_names": model.taste_names,
     }
 
 
 def _variation(model: CodedModel) -> Variation | None:
     names = model.coding.names
-    if not (names and model.personal and model.writes("beliefs")):
+    if not (names and model.personal):
         return None
-    belief = next(iter(model.beliefs(no_answers(model, People([0])))))
+    belief = model.prior()
     factor = belief.factor[-len(names) :]
     covariance = factor @ factor.T + np.diag(belief.diagonal[-len(names) :])
     sd = np.sqrt(covariance.diagonal())
@@ -127,7 +127,7 @@ def _variation(model: CodedModel) -> Variation | None:
     )
 
 
-def price_name(model: CodedModel, price: str | None) -> str | None:
+def price_name(model: Model, price: str | None) -> str | None:
     numbers = [column.name for column in model.coding.columns if column.level is None]
     if price is None:
         usual = [name for name in numbers if name.casefold() in PRICE_NAMES]
@@ -173,19 +173,19 @@ def part_worths(model: Model, data: Observations) -> dict[str, Any]:
     """
     if data.person is None:
         raise UnsupportedError("Part-worths are each person's own, and this data names no people.")
-    data = replace(data, people=data.people or People(range(data.person_count)))
+    data = with_people(data)
+    present, posterior = np.flatnonzero(data.by_person.sizes), StatedPosterior(model, data)
     assert data.people is not None
-    present, names = np.flatnonzero(np.bincount(data.unit)), list(map(str, model.taste_names))
-    columns: dict[str, Any] = {"user": [data.people.labels[code] for code in present.tolist()]}
-    columns["answers_given"] = np.bincount(data.unit, data.weight)[present].astype(np.int64)
-    if hasattr(model, "memberships"):
-        chances = model.memberships(data)[present]
+    columns: dict[str, Any] = {"user": data.people.take(present).labels}
+    columns["answers_given"] = np.bincount(data.respondent, data.repeats)[present].astype(np.int64)
+    if model.classes is not None:
+        chances = posterior.memberships()[present]
         columns["class"] = chances.argmax(1) + 1
         columns |= {f"class {k}": chance for k, chance in enumerate(chances.T, 1)}
-    means = np.array([belief.mean for belief in serving.beliefs(model, data)])[present]
-    if (n := len(model.items)) <= len(names) and model.taste_names[:n] == model.items:
+    means, n = np.array([belief.mean for belief in posterior.beliefs()])[present], len(model.items)
+    if model.has_item_utilities:
         means[:, :n] -= means[:, :n].mean(1, keepdims=True)
-    for name, values in zip(names, means.T, strict=True):
+    for name, values in zip(map(str, model.taste_names), means.T, strict=True):
         while name in columns:
             name += " (taste)"
         columns[name] = values

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prefbench.data.observations import People
+from prefbench.errors import UnsupportedError
 from prefbench.models.base import Model
-from prefbench.models.users_answers import no_answers
+from prefbench.numerics.belief import centred
 
 MOST_MAPPED = 40
 MOST_SEARCHED = 30_000
@@ -36,21 +36,14 @@ class Population:
 
     @classmethod
     def of(cls, model: Model) -> "Population | None":
-        """From the family's `normal_form`, or else from what it believes of a stranger.
-
-        None if its items have no utilities of their own.
-        """
-        n = len(model.items)
-        if model.taste_names[:n] != model.items:
+        """None if the model's items have no utilities of their own."""
+        if not model.has_item_utilities:
             return None
-        if has_normal_form(model):
-            mean, factor, diagonal = model.normal_form()  # type: ignore[attr-defined]
-        elif not model.writes("beliefs") and hasattr(model, "mean"):
-            mean, factor, diagonal = model.mean, np.zeros((n, 0)), np.zeros(n)
-        else:
-            belief = next(iter(model.beliefs(no_answers(model, People([0])))))
-            mean, factor, diagonal = belief.mean, belief.factor, belief.diagonal
-        return cls(mean[:n] - mean[:n].mean(), factor[:n] - factor[:n].mean(0), diagonal[:n])
+        if not model.abilities().distributions:
+            family = model.record.family
+            raise UnsupportedError(f"{family} has no utilities. Use a probit or a logit.")
+        tastes = centred(model.prior(), len(model.items))
+        return cls(tastes.mean, tastes.factor, tastes.diagonal)
 
     @property
     def varies(self) -> bool:
@@ -71,11 +64,6 @@ class Population:
             + np.diag(own)
             - (own[:, None] + own - own.mean()) / len(own)
         )
-
-
-def has_normal_form(model: Model) -> bool:
-    """Whether it is a probit of its items alone, which is scaled by their variance."""
-    return hasattr(model, "normal_form") and len(model.taste_names) == len(model.items)
 
 
 class Correlations:

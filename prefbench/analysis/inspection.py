@@ -14,7 +14,6 @@ from prefbench.analysis.correlations import (
     Pair,
     Population,
     directions,
-    has_normal_form,
 )
 from prefbench.analysis.correlations_intervals import Intervals, probit_intervals, require_boundable
 from prefbench.data.observations import Observations
@@ -91,7 +90,7 @@ def inspect_model(
     if data is not None and data.items.responses and data.prompt is not None:
         texts, prompt = data.items.details.get("text"), np.zeros(len(model.items), int)
         prompt[data.item] = 1 + data.prompt[data.owners()]
-    identified = model.correlated or is_known or not isinstance(model, Probit)
+    identified = model.is_identified
     # Responses to different prompts never meet, so their correlations say nothing.
     most, least = correlations.extremes(pairs) if prompt is None else ([], [])
     axes = directions(population, _DIRECTIONS * identified, _AT_EACH_END, prompt)
@@ -105,7 +104,7 @@ def with_intervals(
 ) -> Inspection:
     """With a probit's intervals, or the reason for none. `train` is only called if it may help."""
     population = found.population
-    if not (population and has_normal_form(model)):
+    if not (population and isinstance(model, Probit) and not model.coding.names):
         return found
     if not found.identified:
         return replace(found, why_no_intervals="Nothing bounds what is not identified.")

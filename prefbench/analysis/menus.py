@@ -4,19 +4,17 @@ from collections.abc import Sequence
 from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
-from scipy.special import logsumexp
 
 from prefbench import limits
 from prefbench.analysis import menus_search as search
 from prefbench.analysis.correlations import Population
-from prefbench.analysis.menus_people import SimulatedPeople
 from prefbench.data.observations import ORDERED_KINDS, Observations
 from prefbench.data.shuffles import break_ties
-from prefbench.errors import InputError, UnsupportedError
+from prefbench.errors import InputError, UnsupportedError, option
 from prefbench.models.base import Model
-from prefbench.models.estimates import CodedModel
 from prefbench.models.labels import Labels
-from prefbench.models.probit.model import Probit
+from prefbench.models.posterior import Posterior
+from prefbench.numerics.belief import centred
 
 Objective = Literal["welfare", "reach"]
 
@@ -58,34 +56,37 @@ def best_menu(
     model: Model, size: int, objective: Objective = "welfare", top: int | None = None
 ) -> Menu:
     """The same model always gives the same menu."""
-    people = SimulatedPeople(model)
-    n = len(people.offered)
+    _require_menus(model)
+    anyone = model.condition(model.nobody())
+    tastes = centred(next(anyone.beliefs()), len(model.items))
+    offered = np.flatnonzero(np.arange(len(model.items)) != model.coding.none)
+    n, mean = len(offered), tastes.mean
     if not 1 <= size <= n:
-        raise InputError(f"A menu of {size:,} cannot be made from {n:,} items. Change --size.")
-    hopeful = np.argsort(-(people.mean + 2 * people.sd)[people.offered], kind="stable")
-    candidates = np.sort(people.offered[hopeful[:MOST_CANDIDATES]])
+        raise InputError(
+            f"A menu of {size:,} cannot be made from {n:,} items. Change {option('--size')}."
+        )
+    hope = mean + 2 * np.sqrt(tastes.variance + tastes.noise)
+    candidates = np.sort(offered[np.argsort(-hope[offered], kind="stable")[:MOST_CANDIDATES]])
+    # Where everyone is alike, the best menu holds the items of highest mean.
+    means_suffice = size == 1 or len(_crowd(anyone, offered[:1], 4).weight) == 1
     considered = MOST_CANDIDATES if n > MOST_CANDIDATES else None
     reach = None
     if objective == "reach":
         top = min(_REACHED_TOP, max(1, n // 2)) if top is None else top
         if not 1 <= top < len(candidates):
             raise InputError(f"--top must be from 1 to {len(candidates) - 1:,} for these items.")
-        codes, reach, method = _widest_reach(people, candidates, size, top)
-    elif people.means_suffice(size):
-        codes = people.offered[np.argsort(-people.mean[people.offered], kind="stable")[:size]]
+        codes, reach, method = _widest_reach(anyone, candidates, size, top)
+    elif means_suffice:
+        codes = offered[np.argsort(-mean[offered], kind="stable")[:size]]
         method = "closed form"
         considered = None
     else:
-        codes, method = _most_welfare(people, candidates, size)
-    if people.means_suffice(size):
-        # With Gumbel noise of mean 0, the expected best is the log of the summed exponentials.
-        welfare = float(
-            logsumexp(people.mean[codes]) if people.gumbel else people.mean[codes].max()
-        )
-    else:
+        codes, method = _most_welfare(anyone, candidates, size)
+    welfare = float(mean[codes[0]])
+    if size > 1:
         # Sobol points are most even in few dimensions, so the menu is scored on draws of its own.
-        welfare = people.crowd(np.sort(codes), _FINAL_DRAWS).welfare(list(range(size)))
-    order = sorted(codes.tolist(), key=lambda code: (-people.mean[code], code))
+        welfare = _crowd(anyone, np.sort(codes), _FINAL_DRAWS).welfare(list(range(size)))
+    order = sorted(codes.tolist(), key=lambda code: (-mean[code], code))
     return Menu(
         model=model.record.family,
         items=[model.items[code] for code in order],
@@ -97,13 +98,33 @@ def best_menu(
     )
 
 
+def has_menus(model: Model) -> bool:
+    """Whether its items have utilities of their own, with a distribution across people."""
+    return model.abilities().distributions and model.has_item_utilities
+
+
+def _require_menus(model: Model) -> None:
+    if has_menus(model):
+        return
+    why = "has no utilities to maximise. Use a probit or a logit"
+    if model.abilities().distributions:
+        why = "has only unnamed alternatives. `prefbench shares` compares products"
+    raise UnsupportedError(f"This {model.record.family} {why}.")
+
+
+def _crowd(anyone: Posterior, codes: np.ndarray, draws: int) -> search.Crowd:
+    """The same people for every menu. Under Gumbel noise, the expected best is a log-sum-exp."""
+    sample = next(anyone.samples(codes, draws, 0))
+    weight = sample.weight.astype(sample.utility.dtype)
+    return search.Crowd(sample.utility, weight, np.logaddexp if sample.gumbel else np.maximum)
+
+
 def caveats_of(model: Model) -> list[str]:
     """What must be said beside the model's menus."""
     own, population = [], Population.of(model)
-    is_fitted_probit = isinstance(model, Probit) and type(model) is not Probit
-    if is_fitted_probit and not model.correlated and population and population.has_shared_tastes:
+    if not model.is_identified and population and population.has_shared_tastes:
         own.append("these menus rest on correlations that its data does not identify")
-    if isinstance(model, CodedModel) and model.coding.columns:
+    if model.coding.columns:
         own.append("these menus take every item to have the same attributes")
     return [*model.caveats, *own]
 
@@ -115,24 +136,30 @@ def _search(crowd: search.Crowd, size: int) -> tuple[list[int], str]:
     return search.swapped(crowd, search.greedy(crowd, size)), "greedy with swaps"
 
 
-def _most_welfare(people: SimulatedPeople, codes: np.ndarray, size: int) -> tuple[np.ndarray, str]:
+def _most_welfare(anyone: Posterior, codes: np.ndarray, size: int) -> tuple[np.ndarray, str]:
     """Search on a few draws, then settle the close calls on many."""
-    crowd = people.crowd(codes, _SEARCH_DRAWS)
+    crowd = _crowd(anyone, codes, _SEARCH_DRAWS)
     menu, method = _search(crowd, size)
     finalists = search.runners_up(crowd, menu, max(2, _FINALISTS // size))
-    crowd = people.crowd(codes[finalists], _FINAL_DRAWS)
+    crowd = _crowd(anyone, codes[finalists], _FINAL_DRAWS)
     return codes[finalists][
         search.swapped(crowd, np.searchsorted(finalists, menu).tolist())
     ], method
 
 
 def _widest_reach(
-    people: SimulatedPeople, codes: np.ndarray, size: int, top: int
+    anyone: Posterior, codes: np.ndarray, size: int, top: int
 ) -> tuple[np.ndarray, float, str]:
     """Reach is the welfare of people to whom a top item is worth 1, and any other 0."""
 
     def crowd(seed: int, draws: int) -> search.Crowd:
-        utility = people.utilities(codes, draws, seed)
+        sample = next(anyone.samples(codes, draws, seed))
+        # Equally likely people, each with noise of their own.
+        marks = (np.arange(draws) + 0.5) / draws
+        utility = sample.utility[:, np.cumsum(sample.weight)[:-1].searchsorted(marks)]
+        if sample.gumbel:
+            noise = np.random.default_rng(seed).gumbel(size=utility.shape)
+            utility = (utility + noise - noise.mean(1, keepdims=True)).astype(np.float32)
         liked = utility >= np.partition(utility, -top, axis=0)[-top]
         return search.Crowd(
             liked.astype(np.float32), np.full(draws, 1 / draws, np.float32), np.maximum
@@ -153,12 +180,7 @@ def coverage(menus: Sequence[Menu], test: Observations) -> list[Coverage]:
     test = break_ties(test, seed=0)
     owner, top = test.owners(), min(_TOP, int(test.sizes.max()))
     place = np.arange(len(owner)) - test.offsets[owner]
-    weight = np.ones(len(test)) if test.weight is None else test.weight.astype(float)
-    if test.stranger_counts is None:
-        # A person who ranked several sets counts once.
-        weight /= np.bincount(test.unit, weight)[test.unit].clip(min=1e-300)
-    if test.survey_weight is not None:
-        weight *= test.survey_weight
+    weight = test.weights("score")
     labels = Labels(test.items.labels)
     found: list[Coverage] = []
     for menu in menus:

@@ -11,10 +11,10 @@ import numpy as np
 from prefbench import limits
 from prefbench.analysis.questions import choose_question
 from prefbench.data.observations import Items, Observations, People, offsets_of
-from prefbench.errors import InputError, UnsupportedError
-from prefbench.evaluation.tasks import Tasks, unanswered
-from prefbench.models import serving
+from prefbench.errors import InputError, UnsupportedError, option
+from prefbench.evaluation.questions import shown_sets
 from prefbench.models.base import Model
+from prefbench.models.stated import StatedPosterior
 from prefbench.models.users_answers import Table, in_model_codes, read_answers
 from prefbench.numerics.belief import Belief
 
@@ -43,30 +43,31 @@ class Person:
             answers = in_model_codes(model, read_answers(model, given))
         else:
             answers = _coded(model, given)
-        who, traits = np.unique(answers.unit), answers.people.covariates if answers.people else {}
+        who = np.unique(answers.respondent)
         if len(who) > 1:
-            raise InputError(f"These are {len(who):,} users' answers. Give one's, or use --people.")
-        people = People([0], {name: values[who] for name, values in traits.items() if len(who)})
-        self.answers = replace(answers, person=0 * answers.unit, people=people, asked=asked)
+            raise InputError(
+                f"These are {len(who):,} users' answers. Give one's, or use {option('--people')}."
+            )
+        covariates = {name: values[who] for name, values in answers.covariates.items() if len(who)}
+        self._people = People([0], covariates)
+        self.answers = replace(
+            answers, person=0 * answers.respondent, people=self._people, asked=asked
+        )
+
+    @cached_property
+    def _posterior(self) -> StatedPosterior:
+        return StatedPosterior(self.model, self.answers)
 
     def with_answer(self, answer: Answer) -> "Person":
         """The same person, after one more answer."""
         old, new = self.answers, _coded(self.model, [answer])
         if old.attributes:
             raise UnsupportedError("These answers have attributes. Give them all as one table.")
-        both = replace(
-            old,
-            offsets=offsets_of(np.append(old.sizes, new.sizes)),
-            item=np.append(old.item, new.item),
-            level=np.append(old.level, new.level),
-            person=np.append(old.unit, new.unit),
-            prompt=None,
-        )
-        return Person(self.model, both, asked=old.asked)
+        return Person(self.model, old.joined(new), asked=old.asked)
 
     @cached_property
     def belief(self) -> Belief:
-        return next(iter(serving.beliefs(self.model, self.answers)))
+        return next(self._posterior.beliefs())
 
     def utilities(self) -> "pd.DataFrame":
         """By item, and by attribute: the `mean` and `sd` of this person's lasting taste."""
@@ -86,14 +87,12 @@ class Person:
         limits.require_within(len(offered), _MOST_OFFERED, "Offered items", "Offer fewer.")
         return self._shares(offered, "offered set")
 
-    def _shares(self, offered: Sequence[Any], what: str) -> list[float]:
-        codes = self.model.labels.codes([list(offered)])
-        self.model.labels.require_distinct(codes, what)
-        about = {"kind": "choices", "person": np.zeros(1, np.int64), "people": self.answers.people}
-        shown, rows = unanswered(Observations.from_orders(self.answers.items, codes, **about))
-        shares = np.empty(len(rows))
-        shares[rows] = serving.probabilities(self.model, Tasks(self.answers, shown))
-        return shares.tolist()
+    def _shares(self, labels: Sequence[Any], what: str) -> list[float]:
+        codes = self.model.labels.distinct_codes(labels, what)
+        shown = shown_sets(
+            self.answers.items, np.array([codes]), np.zeros(1, np.int64), self._people
+        )
+        return self._posterior.choice(shown).tolist()
 
     def top(self, count: int) -> tuple[list[Any], list[float]]:
         """The best items that were not given, with their expected utilities."""
@@ -113,7 +112,7 @@ class Person:
         offered, wanted = (
             every if x is None else self.model.labels.codes(list(x)) for x in (among, about)
         )
-        if not self.model.writes("beliefs"):
+        if not self.model.abilities().distributions:
             raise UnsupportedError(
                 f"{self.model.record.family} cannot tell how sure it is. Use a probit."
             )
@@ -124,12 +123,11 @@ class Person:
         return [self.model.items[code] for code in codes]
 
     def _item_count(self) -> int:
-        items = self.model.items
-        if self.model.taste_names[: len(items)] != items:
+        if not self.model.has_item_utilities:
             raise UnsupportedError(
                 "This model knows products only by their attributes. Use `prefbench shares`."
             )
-        return len(items)
+        return len(self.model.items)
 
 
 def _coded(model: Model, given: Sequence[Answer]) -> Observations:
@@ -144,7 +142,8 @@ def _coded(model: Model, given: Sequence[Answer]) -> Observations:
         model.labels.require_distinct(np.array([codes]), "given order")
         if not model.record.separate:
             limits.require_within(len(codes), limits.CONTEXT_ITEMS, "Given items", "Give fewer.")
-        sizes += [len(codes)] * bool(codes)
+        if codes:
+            sizes.append(len(codes))
         item += codes
         level += [-place for place, tier in enumerate(tiers) for _ in tier]
     offsets, person = offsets_of(np.array(sizes, np.int64)), np.zeros(len(sizes), np.int64)
@@ -168,7 +167,8 @@ def utilities_of_everyone(model: Model, answers: Observations) -> "pd.DataFrame"
     assert answers.people is not None
     cells = len(answers.people) * len(names)
     limits.require_within(cells, limits.QUERIES, "Users times items", "Split the file.")
-    found = np.array([(belief.mean, belief.variance) for belief in serving.beliefs(model, answers)])
+    beliefs = StatedPosterior(model, answers).beliefs()
+    found = np.array([(belief.mean, belief.variance) for belief in beliefs])
     index = pd.MultiIndex.from_product([list(answers.people.labels), names], names=["user", "item"])
     columns = {"mean": found[:, 0].ravel(), "sd": np.sqrt(found[:, 1]).ravel()}
     return pd.DataFrame(columns, index).reset_index()

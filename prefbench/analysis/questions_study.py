@@ -8,11 +8,10 @@ import numpy as np
 
 from prefbench import progress
 from prefbench.analysis.questions import choose_question, gains_for
-from prefbench.data.observations import Observations, People, offsets_of
+from prefbench.data.observations import Observations, People
 from prefbench.errors import UnsupportedError
-from prefbench.evaluation.queries import TestSet
+from prefbench.evaluation.questions import TestSet
 from prefbench.evaluation.scores import Scores, log_loss_gain, mark, score
-from prefbench.evaluation.tasks import Tasks, single_answers, unanswered
 from prefbench.models.base import Model
 from prefbench.numerics.belief import Belief
 from prefbench.optim.backend import repeatable
@@ -97,9 +96,9 @@ def eligible(data: Observations, size: int, least: int, seed: int) -> Observatio
             "Each question must be one that the person answered, so this study takes one order "
             "or set of ratings from each user, or pairs with --size 2; and no attributes."
         )
-    data = single_answers(data, seed)
+    data = data.one_by_one(generator(seed, "copies"), 4 * _MOST_SCORED_PAIRS)
     judged = np.bincount(data.unit)[data.unit] if data.separate else data.sizes
-    keep = (judged >= max(least, size + 3)) & (data.person is not None or not data.separate)
+    keep = (judged >= max(least, size + 3)) & (not (data.is_anonymous and data.separate))
     if not keep.any():
         what = "pairs" if data.separate else "items"
         raise UnsupportedError(
@@ -120,13 +119,10 @@ def question_curves(
     who = np.sort(rng.permutation(np.unique(data.unit))[:people])
     data = data.select(np.isin(data.unit, who))
     person = np.searchsorted(who, data.unit)
-    traits = {} if data.people is None else data.people.covariates
-    known = People(range(len(who)), {name: values[who] for name, values in traits.items()})
-    weight = np.ones(len(who))
-    if data.people is not None and data.people.weight is not None:
-        weight = data.people.weight[who]
+    known = People(range(len(who)), {name: x[who] for name, x in data.covariates.items()})
+    weight = np.bincount(person, data.weights("score"))
     data = replace(data, person=person, people=known, asked=True)
-    owns = np.split(np.argsort(person, kind="stable"), offsets_of(np.bincount(person))[1:-1])
+    owns = np.split(data.by_person.order, data.by_person.offsets[1:-1])
     subjects = [(_Votes if data.separate else _Order).of(data, own, rng) for own in owns]
     test_set = _test_set(data, np.concatenate([x.scored for x in subjects]), weight)
 
@@ -137,16 +133,15 @@ def question_curves(
         return given if data.separate else replace(given, kind="rankings", level=strict)
 
     def scores(asked: list[list[np.ndarray]], count: int) -> Scores:
-        assert isinstance(test_set.queries, Tasks)
-        tasks = replace(test_set.queries, given=answers(asked, count))
-        return score(mark(model.answer(tasks), test_set))
+        questions = replace(test_set.questions, given=answers(asked, count))
+        return score(mark(model.answer(questions), test_set))
 
     random = [subject.random(rng, size, most) for subject in subjects]
     most = max(map(len, random))
     chosen: list[list[np.ndarray]] = [[] for _ in subjects]
     with repeatable(model.device), progress.task("Asking", most) as advance:
         for count in range(most):
-            beliefs = model.beliefs(answers(chosen, count))
+            beliefs = model.condition(answers(chosen, count)).beliefs()
             for subject, belief, own, rival in zip(subjects, beliefs, chosen, random, strict=True):
                 if count < len(rival):
                     own.append(subject.chosen(belief, size, own))
@@ -158,11 +153,8 @@ def question_curves(
 
 def _test_set(data: Observations, pairs: np.ndarray, weight: np.ndarray) -> TestSet:
     answered = data.take_rows(pairs.ravel(), np.full(len(pairs), 2))
-    levels, user = answered.level.reshape(-1, 2), answered.unit
-    outcome = np.where(levels[:, :1] == levels[:, 1:], 0.5, [1.0, 0.0])
-    shown, rows = unanswered(answered)
-    tasks = Tasks(data.take(user[:0]), shown)
-    return TestSet(tasks, outcome.ravel()[rows], user, (weight / np.bincount(user))[user])
+    user = answered.respondent
+    return TestSet.of(data.take(user[:0]), answered, user, (weight / np.bincount(user))[user])
 
 
 def _points(counts: list[int], found: list[tuple[Scores, Scores]]) -> list[Point]:

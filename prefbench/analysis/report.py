@@ -8,8 +8,7 @@ from typing import Any
 from prefbench.analysis.coefficients import part_worths
 from prefbench.analysis.context import CONTEXTS, context_curves
 from prefbench.analysis.inspection import Inspection, inspect_model, with_intervals
-from prefbench.analysis.menus import Coverage, Menu, best_menu, caveats_of, coverage
-from prefbench.analysis.menus_people import has_menus
+from prefbench.analysis.menus import Coverage, Menu, best_menu, caveats_of, coverage, has_menus
 from prefbench.analysis.scenarios import PriceCurves, typical_curves
 from prefbench.data.observations import ORDERED_KINDS, Observations
 from prefbench.errors import InputError, UnsupportedError, explain
@@ -88,7 +87,7 @@ def _models_with_utilities(grid: Grid, row: TableRow, engine: Engine) -> list[Mo
     labels = [
         family.label
         for family in grid.families(grid.rows[0].find())
-        if losses.get(family.label) is not None and family.model_class().writes("beliefs")
+        if losses.get(family.label) is not None and family.model_class().abilities().distributions
     ]
     fitted = fitted_models(grid, engine, [label for label in labels if label != "oracle"])
     return [fitted[label] for label in sorted(fitted, key=lambda label: losses[label] or 0)]
@@ -103,7 +102,7 @@ def _first_fold(grid: Grid) -> Fold:
 def _add_inspections(chapter: Chapter, models: Sequence[Model], train: Observations) -> None:
     """The best model, the best correlated one, and for a choice study the best with classes."""
     correlated = [model for model in models if model.correlated]
-    classed = [model for model in models if hasattr(model, "class_tastes") and train.separate]
+    classed = [model for model in models if model.classes and train.separate]
     for model in dict.fromkeys([models[0], *correlated[:1], *classed[:1]]):
         found = inspect_model(model, data=train)
         chapter.inspections.append(with_intervals(model, found, lambda: train))
@@ -111,8 +110,8 @@ def _add_inspections(chapter: Chapter, models: Sequence[Model], train: Observati
 
 def _add_part_worths(chapter: Chapter, models: Sequence[Model], data: Observations) -> None:
     personal = [x for x in models if x.personal and len(x.taste_names) <= _MOST_TASTES]
-    if personal and data.separate and data.person is not None:
-        first = data.select(data.person < data.person.min() + _PEOPLE_SHOWN)
+    if personal and data.separate and not data.is_anonymous:
+        first = data.select(data.respondent < data.respondent.min() + _PEOPLE_SHOWN)
         chapter.part_worths = personal[0].record.family, part_worths(personal[0], first)
 
 

@@ -9,11 +9,10 @@ from prefbench import limits
 from prefbench.analysis.coefficients import price_name
 from prefbench.data.observations import Observations, People
 from prefbench.errors import UnsupportedError
-from prefbench.evaluation.tasks import Tasks, unanswered
+from prefbench.evaluation.questions import unanswered
 from prefbench.models.base import Model
 from prefbench.models.columns import Column
-from prefbench.models.estimates import CodedModel
-from prefbench.models.users_answers import no_answers
+from prefbench.models.stated import StatedPosterior
 
 _PRICES = 25
 _VISIBLE_RISE = 0.005
@@ -42,8 +41,8 @@ class PriceCurves:
     curves: list[Curve]
 
 
-def with_attributes(model: Model) -> CodedModel:
-    if not (isinstance(model, CodedModel) and model.uses_attributes and model.coding.columns):
+def with_attributes(model: Model) -> Model:
+    if not model.coding.columns:
         raise UnsupportedError(
             f"This {model.record.family} was fitted with no attributes, so it knows no new "
             "products. For shares of its items, use `prefbench predict MODEL_FILE --shares`."
@@ -53,18 +52,15 @@ def with_attributes(model: Model) -> CodedModel:
 
 def shares_of(model: Model, offered: Observations) -> np.ndarray:
     """Each row's share of its set, among new people. `offered` is in the model's codes."""
-    shown, rows = unanswered(offered)
-    assert shown.people is not None
-    shares = np.empty(len(rows))
-    shares[rows] = model.answer(Tasks(no_answers(model, shown.people), shown))
-    return shares
+    nothing = offered.take(np.zeros(0, np.int64))
+    return StatedPosterior(model, nothing).choice(offered)
 
 
-def _is_product(model: CodedModel, offered: Observations) -> np.ndarray:
+def _is_product(model: Model, offered: Observations) -> np.ndarray:
     return offered.item != (-1 if model.coding.none is None else model.coding.none)
 
 
-def outside_the_study(model: CodedModel, offered: Observations) -> list[list[str]]:
+def outside_the_study(model: Model, offered: Observations) -> list[list[str]]:
     """For each row, a remark on each of its numbers that lies beyond any that people saw."""
     remarks: list[list[str]] = [[] for _ in offered.item]
     for column in model.coding.columns:
@@ -85,7 +81,7 @@ def _studied(column: Column) -> tuple[float, float]:
 
 
 def price_curves(
-    model: CodedModel, offered: Observations, scenarios: list[str], items: list[Any], price: str
+    model: Model, offered: Observations, scenarios: list[str], items: list[Any], price: str
 ) -> list[PriceCurves]:
     """For each set of `offered`. `items` names each row."""
     products, owner = np.flatnonzero(_is_product(model, offered)), offered.owners()
@@ -119,8 +115,6 @@ def remarks_on(charts: list[PriceCurves]) -> list[str]:
 
 def typical_curves(model: Model, data: Observations) -> PriceCurves | None:
     """For the set in `data`, of the usual size, whose prices are nearest the median price."""
-    if not (isinstance(model, CodedModel) and model.uses_attributes):
-        return None
     price, size = price_name(model, None), np.bincount(data.sizes).argmax()
     if price is None or size > MOST_CURVES:
         return None
@@ -133,15 +127,15 @@ def typical_curves(model: Model, data: Observations) -> PriceCurves | None:
     return price_curves(model, task, ["a typical task of the study"], names, price)[0]
 
 
-def caveats_of(model: CodedModel, offered: Observations) -> list[str]:
+def caveats_of(model: Model, offered: Observations) -> list[str]:
     """What these shares leave out."""
     coding, said = model.coding, []
     if coding.none is None or _is_product(model, offered).all():
         said.append("Everyone chooses one of the products: buying nothing is not on offer.")
     elif lacking := int((np.bincount(offered.owners(), ~_is_product(model, offered)) == 0).sum()):
         said.append(f"Buying nothing is not on offer in {lacking} of the scenarios.")
-    if coding.covariate_columns and not (offered.people and offered.people.covariates):
-        said.append("Shares are for people with average covariates. Add their columns to choose.")
+    if coding.population and not offered.covariates:
+        said.append("Shares are of people like those studied. Add covariates' columns to choose.")
     known = {column.source for column in (*coding.columns, *coding.covariate_columns)}
     if unused := [name for name in offered.attributes if name not in known]:
         said.append(f"The model does not use {', '.join(unused)}.")

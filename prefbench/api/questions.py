@@ -70,7 +70,7 @@ def study_questions(
         disk.require_replaceable(table, _TABLE)
         disk.require_replaceable(figure, disk.FIGURE)
     family = find_family(model)
-    if not (family.model_class().personal and family.model_class().writes("beliefs")):
+    if not (family.model_class().personal and family.model_class().abilities().distributions):
         raise UnsupportedError(f"{family.name} cannot choose questions. Use probit-ranking.")
 
     observations = load(data, **options)

@@ -1,6 +1,6 @@
 """`prefbench.shares`: what share new products would win at new prices."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, Unpack
 
@@ -55,7 +55,7 @@ def shares(
     from prefbench.analysis import scenarios as analysis
     from prefbench.analysis.coefficients import price_name
     from prefbench.data.readers.files import read_scenarios
-    from prefbench.models.users_answers import in_model_codes, items_of
+    from prefbench.models.users_answers import items_of, with_model_items, with_people
 
     if out is not None:
         disk.require_replaceable(Path(out), disk.FIGURE)
@@ -68,10 +68,8 @@ def shares(
     listed, place, labels = read_scenarios(scenarios, ReadOptions(**reading), items_of(model))
     if not len(listed):
         raise InputError("The scenarios offer no product.")
-    if listed.person is None:
-        # Each scenario may describe its own kind of person.
-        listed = replace(listed, person=listed.unit)
-    offered, owner = in_model_codes(model, listed), listed.owners()
+    # Each scenario may describe its own kind of person.
+    offered, owner = with_model_items(model, with_people(listed)), listed.owners()
     found = analysis.shares_of(model, offered)
     remarks = analysis.outside_the_study(model, offered)
     items = [listed.items.labels[code] for code in listed.item]

@@ -97,6 +97,12 @@ class Groups:
     def sizes(self) -> np.ndarray:
         return np.diff(self.offsets)
 
+    def places(self) -> np.ndarray:
+        """Each thing's place within its group."""
+        places = np.empty(len(self.order), np.int64)
+        places[self.order] = ranges(np.zeros_like(self.sizes), self.sizes)
+        return places
+
     def members(self, groups: np.ndarray) -> np.ndarray:
         """The things in these groups, one group after another."""
         return self.order[ranges(self.offsets[groups], self.sizes[groups])]
@@ -176,11 +182,17 @@ class Observations:
         return cls(
             fields.pop("kind", "rankings"),
             items,
-            np.arange(0, count * size + 1, size),
+            np.arange(count + 1) * size,
             orders.astype(code_type(len(items)), copy=False).ravel(),
             np.tile(narrowed(np.arange(size, 0, -1)), count),
             **fields,
         )
+
+    @classmethod
+    def nothing_from(cls, people: People, items: Items) -> Self:
+        """People who have given no answers."""
+        orders = np.zeros((0, 2), np.int64)
+        return cls.from_orders(items, orders, person=orders[:, 0], people=people, separate=False)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -191,6 +203,19 @@ class Observations:
     @cached_property
     def sizes(self) -> np.ndarray:
         return np.diff(self.offsets)
+
+    @cached_property
+    def width(self) -> int:
+        """The size that all observations have, or else 0."""
+        size = len(self.item) // max(len(self), 1)
+        return size if (self.sizes == size).all() else 0
+
+    def by_size(self, among: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The observations of each size, as places in `among`, and their rows: (size, places)."""
+        starts, sizes = (x if among is None else x[among] for x in (self.offsets[:-1], self.sizes))
+        for size in [self.width] if self.width else np.unique(sizes):
+            if len(alike := np.flatnonzero(sizes == size)):
+                yield alike, starts[alike] + np.arange(size)[:, None]
 
     @cached_property
     def item_counts(self) -> np.ndarray:
@@ -224,6 +249,11 @@ class Observations:
             return len(self.people)
         return 0 if self.person is None else int(self.person.max(initial=-1)) + 1
 
+    @property
+    def covariates(self) -> Columns:
+        """By person code."""
+        return {} if self.people is None else self.people.covariates
+
     @cached_property
     def by_person(self) -> Groups:
         """The observations of each `respondent`. Someone may have none."""
@@ -245,6 +275,14 @@ class Observations:
         if self.is_anonymous:
             return False
         return bool(np.bincount(self.respondent, self.weight).max(initial=0) > 1)
+
+    @cached_property
+    def is_one_order_each(self) -> bool:
+        """Whether these are equally long orders with no ties, one from each person in turn."""
+        if not self.width or len(self) != self.person_count or self.weight is not None:
+            return False
+        is_strict = len(self.tiers) > len(self.item)
+        return is_strict and np.array_equal(self.respondent, np.arange(len(self)))
 
     @property
     def stranger_counts(self) -> np.ndarray | None:
@@ -319,7 +357,7 @@ class Observations:
         heads = self.counts / np.bincount(self.respondent, self.repeats)[self.respondent]
         return weights * survey * (heads @ survey) / (heads @ np.square(survey))
 
-    def one_by_one(self, rng: np.random.Generator, most: int) -> Self:
+    def one_by_one(self, rng: np.random.Generator, most: int = 100_000) -> Self:
         """A named person's counts as that many answers, or as a sample of about `most`."""
         if self.weight is None or self.is_anonymous:
             return self
@@ -341,6 +379,41 @@ class Observations:
         tied, pairs = self.sizes == 2, self.offsets[:-1][self.sizes == 2]
         tied[tied] = self.level[pairs] == self.level[pairs + 1]
         return tied
+
+    @cached_property
+    def comparison_counts(self) -> np.ndarray:
+        """How many `comparisons` each observation makes."""
+        if len(self.tiers) > len(self.item):
+            return np.maximum(self.sizes - 1, 0)
+        sizes, owner = np.diff(self.tiers), self.owners()[self.tiers[:-1]]
+        made = sizes[:-1] * sizes[1:] * (owner[:-1] == owner[1:])
+        return np.bincount(owner[:-1], made, len(self)).astype(np.int64) + self.is_tie
+
+    def by_pattern(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+        """Groups of people whose answers have one shape. Ties of two items are left out.
+
+        Each is the people, their items as (slots, people), and the slots of every comparison's
+        winner and of its loser.
+        """
+        if self.is_one_order_each:
+            slots = np.arange(self.width)
+            yield self.respondent, self.item.reshape(-1, self.width).T, slots[:-1], slots[1:]
+            return
+        # Whether each row starts a tier (1), or an observation too (2).
+        marks = np.zeros(len(self.item) + 1, np.int8)
+        marks[self.tiers], marks[self.offsets] = 1, 2
+        by_person = self.by_person
+        lengths = np.bincount(self.respondent, self.sizes, len(by_person)).astype(np.int64)
+        for length in np.unique(lengths):
+            people = np.flatnonzero(lengths == length)
+            rows = self.rows_of(by_person.members(people)).reshape(len(people), length)
+            is_alike = (marks[rows] == marks[rows[0]]).all()
+            pattern = np.unique(marks[rows[: 1 if is_alike else None]], axis=0, return_inverse=True)
+            groups = Groups.of(np.broadcast_to(pattern[1].ravel(), len(people)))
+            for alike in np.split(groups.order, groups.offsets[1:-1]):
+                example = self.of_people(people[alike[:1]])
+                winners, losers, tied = example.comparisons()
+                yield people[alike], self.item[rows[alike]].T, winners[~tied], losers[~tied]
 
     def comparisons(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The winner's and loser's row of each comparison that is made, and whether it is a tie.
@@ -373,9 +446,17 @@ class Observations:
 
     def select(self, keep: np.ndarray) -> Self:
         """The observations where the mask `keep` is true. Item and person codes stay."""
+        if keep.all():
+            return self
         return self._part(keep, np.repeat(keep, self.sizes), self.sizes[keep])
 
-    def _part(self, keep: np.ndarray, rows: np.ndarray, sizes: np.ndarray) -> Self:
+    def keep_rows(self, keep: np.ndarray) -> Self:
+        """The rows where the mask `keep` is true. All codes and observations stay."""
+        if keep.all():
+            return self
+        return self._part(slice(None), keep, np.diff(offsets_of(keep)[self.offsets]))
+
+    def _part(self, keep: np.ndarray | slice, rows: np.ndarray, sizes: np.ndarray) -> Self:
         return replace(
             self,
             offsets=offsets_of(sizes),
@@ -395,10 +476,28 @@ class Observations:
         """These observations in this order, with any repeats. Item and person codes stay."""
         return self._part(observations, self.rows_of(observations), self.sizes[observations])
 
+    def of_people(self, people: Sequence[int] | np.ndarray) -> Self:
+        """The observations of these respondents, one after another."""
+        return self.take(self.by_person.members(np.asarray(people, np.int64)))
+
     def take_rows(self, rows: np.ndarray, sizes: np.ndarray) -> Self:
         """New observations of these sizes, each made of rows from a single one of ours."""
         first = rows[offsets_of(sizes)[:-1]]
         return self._part(np.searchsorted(self.offsets, first, "right") - 1, rows, sizes)
+
+    def joined(self, other: "Observations") -> Self:
+        """Our observations and then the other's, which has the same items and people."""
+        is_counted = self.weight is not None or other.weight is not None
+        return replace(
+            self,
+            offsets=offsets_of(np.append(self.sizes, other.sizes)),
+            item=np.append(self.item, other.item),
+            level=np.append(self.level, other.level),
+            person=np.append(self.respondent, other.respondent),
+            prompt=None,
+            weight=np.append(self.counts, other.counts) if is_counted else None,
+            attributes={k: np.append(x, other.attributes[k]) for k, x in self.attributes.items()},
+        )
 
     def without_items(self, drop: np.ndarray) -> Self:
         """Remove the rows of the items in the mask `drop`. All codes and observations stay."""

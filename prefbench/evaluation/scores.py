@@ -1,18 +1,15 @@
 """How good a set of predictions is, and how sure that figure is."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from prefbench.evaluation.hashing import mixed
-from prefbench.evaluation.tasks import Tasks
-
-if TYPE_CHECKING:
-    from prefbench.evaluation.queries import TestSet
+from prefbench.evaluation.questions import TestSet
 
 LEVEL = 0.95
 # With fewer effective people than this, an interval leans too much on their being normal.
@@ -24,37 +21,59 @@ _SUREST = 1e-6
 _EQUAL_WITHIN = 1e-12
 _CALIBRATION_BINS = 20
 
-# For each group of people: its queries' "weight", and their weighted "accuracy" and "log_loss".
+# For each group of people: its questions' "weight", and the weighted total of each paired metric.
 # A person is in the same group for every model and seed, so sums can be added and subtracted.
 Sums = dict[str, list[float]]
 
 
 @dataclass(frozen=True)
-class Scores:
-    accuracy: float
-    log_loss: float
-    brier: float
-    tied_share: float
-    # How many equally often asked users the queries are worth.
-    effective_users: float
-    sums: Sums
-    # For each band of confidence: queries, mean confidence, and accuracy.
-    calibration: list[list[float]]
+class Predicted:
+    """Equally large sets, as (rows, sets)."""
+
+    probability: np.ndarray
+    outcome: np.ndarray
+    # Whether every set of the whole test is a pair.
+    is_binary: bool = True
 
 
-def log_losses(probability: np.ndarray, outcome: np.ndarray) -> np.ndarray:
-    probability = probability.clip(_SUREST, 1 - _SUREST)
-    return -(outcome * np.log(probability) + (1 - outcome) * np.log1p(-probability))
+def _accuracy(sets: Predicted) -> np.ndarray:
+    """A tie scores ½, and a prediction that likes several rows equally gets their mean."""
+    likeliest = sets.probability >= sets.probability.max(0) - _EQUAL_WITHIN
+    return (sets.outcome * likeliest).sum(0) / likeliest.sum(0)
+
+
+def _log_loss(sets: Predicted) -> np.ndarray:
+    return -(sets.outcome * np.log(sets.probability.clip(_SUREST, 1 - _SUREST))).sum(0)
+
+
+def _brier(sets: Predicted) -> np.ndarray:
+    """By custom, the score of two rows counts one of them, and that of more counts all."""
+    return np.square(sets.probability - sets.outcome).sum(0) / (2 if sets.is_binary else 1)
+
+
+@dataclass(frozen=True)
+class Metric:
+    of: Callable[[Predicted], np.ndarray]
+    # Whether it gets intervals and paired differences, and the most that it can be.
+    paired: bool = False
+    largest: float = math.inf
+
+
+# Every score, stored result, table cell and frame has each of these.
+METRICS = {
+    "accuracy": Metric(_accuracy, paired=True, largest=1),
+    "log_loss": Metric(_log_loss, paired=True),
+    "brier": Metric(_brier),
+}
+PAIRED_METRICS = tuple(name for name, metric in METRICS.items() if metric.paired)
 
 
 @dataclass(frozen=True)
 class Marks:
-    """How each query went."""
+    """How each question went."""
 
-    correct: np.ndarray
-    log_loss: np.ndarray
-    brier: np.ndarray
-    # The probability that the model gave to its likeliest answer.
+    by_metric: dict[str, np.ndarray]
+    # The probability that the model gave to its likeliest row.
     confidence: np.ndarray
     tied: np.ndarray
     user: np.ndarray
@@ -62,49 +81,61 @@ class Marks:
 
     @classmethod
     def joined(cls, parts: Sequence["Marks"]) -> "Marks":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        by_metric = {name: np.concatenate([x.by_metric[name] for x in parts]) for name in METRICS}
+        others = ((x.confidence, x.tied, x.user, x.weight) for x in parts)
+        return cls(by_metric, *map(np.concatenate, zip(*others, strict=True)))
 
-    def mean(self, values: np.ndarray) -> float:
-        return float(np.average(values, weights=self.weight))
+    def mean(self, metric: str) -> float:
+        return float(self.by_metric[metric] @ self.weight / self.weight.sum())
 
 
-def mark(probability: np.ndarray, test_set: "TestSet") -> Marks:
-    """A tie scores ½, and a prediction that likes several answers equally gets their mean."""
-    outcome, user = test_set.outcome, test_set.user
-    weight = np.ones(len(user)) if test_set.weight is None else test_set.weight
-    if not isinstance(test_set.queries, Tasks):
-        lean = probability - 0.5
-        correct = 0.5 + np.sign(lean) * (np.abs(lean) > _EQUAL_WITHIN) * (outcome - 0.5)
-        losses, brier = log_losses(probability, outcome), np.square(probability - outcome)
-        return Marks(correct, losses, brier, 0.5 + np.abs(lean), outcome == 0.5, user, weight)
-    shown = test_set.queries.shown
-    starts = shown.offsets[:-1]
+def mark(probability: np.ndarray, test_set: TestSet) -> Marks:
+    shown = test_set.questions.shown
+    by_metric = {name: np.empty(len(shown)) for name in METRICS}
+    confidence, tied = np.empty(len(shown)), np.empty(len(shown), bool)
+    for alike, rows in shown.by_size():
+        sets = Predicted(probability.take(rows), test_set.outcome.take(rows), shown.width == 2)
+        for name, metric in METRICS.items():
+            by_metric[name][alike] = metric.of(sets)
+        confidence[alike] = sets.probability.max(0)
+        tied[alike] = sets.outcome.max(0) < 1
+    return Marks(by_metric, confidence, tied, test_set.user, test_set.weight)
 
-    def total(values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values.astype(float), starts)
 
-    confidence = np.maximum.reduceat(probability, starts)
-    likeliest = probability >= np.repeat(confidence, shown.sizes) - _EQUAL_WITHIN
-    correct = total(outcome * likeliest) / total(likeliest)
-    losses = -total(outcome * np.log(probability.clip(_SUREST, 1 - _SUREST)))
-    # By custom, the Brier score of two answers counts one of them, and that of more counts all.
-    brier = total(np.square(probability - outcome)) / (2 if shown.sizes.max() == 2 else 1)
-    return Marks(correct, losses, brier, confidence, total(outcome > 0) > 1, user, weight)
+@dataclass(frozen=True)
+class Scores:
+    means: dict[str, float]
+    tied_share: float
+    # How many equally often asked users the questions are worth.
+    effective_users: float
+    sums: Sums
+    # For each band of confidence: questions, mean confidence, and accuracy.
+    calibration: list[list[float]]
+
+    def as_stored(self) -> dict[str, Any]:
+        return self.means | {name: x for name, x in vars(self).items() if name != "means"}
+
+    @property
+    def accuracy(self) -> float:
+        return self.means["accuracy"]
+
+    @property
+    def log_loss(self) -> float:
+        return self.means["log_loss"]
 
 
 def score(marks: Marks) -> Scores:
     weight, group = marks.weight, _groups(marks.user)
-    summed = {"weight": 1, "accuracy": marks.correct, "log_loss": marks.log_loss}
-    sums = {name: np.bincount(group, weight * x, GROUPS) for name, x in summed.items()}
+    summed = {"weight": weight} | {name: weight * marks.by_metric[name] for name in PAIRED_METRICS}
     by_person = np.bincount(np.unique(marks.user, return_inverse=True)[1], weight)
     return Scores(
-        accuracy=marks.mean(marks.correct),
-        log_loss=marks.mean(marks.log_loss),
-        brier=marks.mean(marks.brier),
-        tied_share=marks.mean(marks.tied),
+        means={name: marks.mean(name) for name in METRICS},
+        tied_share=float(np.average(marks.tied, weights=weight)),
         effective_users=_effective_count(by_person),
-        sums={name: values.tolist() for name, values in sums.items()},
-        calibration=calibration_bands(weight / weight.mean(), marks.confidence, marks.correct),
+        sums={name: np.bincount(group, x, GROUPS).tolist() for name, x in summed.items()},
+        calibration=calibration_bands(
+            weight / weight.mean(), marks.confidence, marks.by_metric["accuracy"]
+        ),
     )
 
 
@@ -141,9 +172,9 @@ class Estimate:
     groups: float
 
     @classmethod
-    def pooled(cls, seeds: Sequence[Sums], measure: str) -> "Estimate":
+    def pooled(cls, seeds: Sequence[Sums], metric: str) -> "Estimate":
         """Over all the seeds' queries. Someone who is tested under several still counts once."""
-        weight, total = (np.sum([sums[x] for sums in seeds], axis=0) for x in ("weight", measure))
+        weight, total = (np.sum([sums[x] for sums in seeds], axis=0) for x in ("weight", metric))
         value, share = float(total.sum() / weight.sum()), weight / weight.sum()
         # A heavy group draws the mean toward itself, which hides this much of its own error.
         errors = (total - value * weight) / weight.sum() / np.sqrt((1 - share).clip(min=1e-9))

@@ -70,15 +70,19 @@ def split_users(
     data: Observations, seed: int, holdout: float, fold: int = 0
 ) -> tuple[Observations, Observations]:
     """Training and test data. No user is held out in two folds of one seed."""
-    rng = generator(seed, "users")
     if (counts := data.stranger_counts) is not None:
-        left = counts.astype(np.int64)
+        left, rng = counts.astype(np.int64), generator(seed, "users")
         for done in range(fold + 1):
             held = rng.binomial(left, min(1, round(holdout / (1 - done * holdout), 12)))
             left = left - held
         return _recounted(data, counts - held), _recounted(data, held)
-    test = _in_fold(data.unit, rng, holdout, fold)
+    test = held_out_answers(data, seed, holdout, fold)
     return data.select(~test), data.select(test)
+
+
+def held_out_answers(data: Observations, seed: int, holdout: float, fold: int = 0) -> np.ndarray:
+    """A mask of the test users' observations, where no count stands for several people."""
+    return _in_fold(data.unit, generator(seed, "users"), holdout, fold)
 
 
 def _in_fold(codes: np.ndarray, rng: np.random.Generator, holdout: float, fold: int) -> np.ndarray:

@@ -1,29 +1,29 @@
-"""What every model can do. A family subclasses `Model` and writes `fit` and `probabilities`."""
+"""What every model can do. A family subclasses `Model`, and writes `fit` and a `Posterior`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
+from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 import torch
 
 from prefbench import limits
-from prefbench.data.observations import KINDS, Items, Kind, Observations
+from prefbench.data.observations import KINDS, Items, Kind, Observations, People
 from prefbench.data.readers.options import ReadKeywords, ReadOptions
-from prefbench.errors import InputError, PrefbenchError, UnsupportedError
-from prefbench.evaluation.conversions import as_contexts, as_tasks
-from prefbench.evaluation.queries import Queries
-from prefbench.evaluation.tasks import Tasks
-from prefbench.models import archive
+from prefbench.errors import InputError
+from prefbench.evaluation.questions import Forecast, Questions
+from prefbench.models import archive, plug_ins, posterior
+from prefbench.models.coding import Coding
 from prefbench.models.labels import Labels
+from prefbench.models.plug_ins import Queries
+from prefbench.models.population import PopulationPosterior
 from prefbench.models.settings import Settings
+from prefbench.models.stated import StatedPosterior
+from prefbench.models.users_answers import Table, answer_table
 from prefbench.numerics.belief import Belief
-from prefbench.optim.backend import Solution, repeatable
-
-if TYPE_CHECKING:
-    from prefbench.models.users_answers import Table
+from prefbench.optim.backend import Solution
 
 UNCONVERGED = "the fit did not converge"
 IGNORES_COVARIATES = "it ignores the covariates"
@@ -70,6 +70,15 @@ class Model:
     correlated: ClassVar[bool] = False
     # A frozen dataclass of the family's own options, which `fit` finds in `settings.options`.
     Options: ClassVar[type] = NoOptions
+    # Whether the noise on each occasion is standard Gumbel, rather than normal.
+    gumbel: ClassVar[bool] = False
+    # What it expects of people, given their answers. The default calls the plug-in methods.
+    Posterior: ClassVar[type[posterior.Posterior]] = plug_ins.PlugInPosterior
+
+    def __init_subclass__(cls) -> None:
+        is_native = cls.Posterior is not plug_ins.PlugInPosterior
+        if is_native and (unused := [name for name in plug_ins.METHODS if name in vars(cls)]):
+            raise TypeError(f"{cls.__name__} has a Posterior, so {unused[0]} would go unused.")
 
     def __init__(self, **arrays: Any) -> None:
         self.arrays: dict[str, np.ndarray] = {
@@ -91,55 +100,93 @@ class Model:
         """The family's model of these training answers, made as `cls(name=array, ...)`."""
         raise NotImplementedError
 
+    def condition(self, given: Observations) -> posterior.Posterior:
+        """What the model expects of each of `given.people`, after their answers.
+
+        Everything that it says of a person comes from here. People with no covariates are taken
+        to be drawn from the training people.
+        """
+        if not given.covariates and self.coding.population:
+            return PopulationPosterior(self, given)
+        return self.Posterior(self, given)
+
+    @classmethod
+    def abilities(cls) -> posterior.Abilities:
+        return cls.Posterior.abilities(cls)
+
+    def forecast(self, questions: Questions) -> Forecast:
+        distinct, sets, rows = questions.distinct
+        found = posterior.checked_forecast(self.condition(distinct.given), distinct.shown)
+        unmatched = None if found.unmatched is None else found.unmatched[sets]
+        return Forecast(found.probability[rows], unmatched)
+
+    def answer(self, queries: Queries | Questions) -> np.ndarray:
+        """`probabilities` or `task_probabilities`, checked. A repeated query is answered once."""
+        if isinstance(queries, Queries):
+            return self.answer(queries.as_questions(Items(self.items)))[::2]
+        return self.forecast(queries).probability
+
     def probabilities(self, queries: Queries) -> np.ndarray:
         """P(each pair's first item beats its second, given the context), by item code.
 
-        A family writes this or `task_probabilities`, and gets the other from it.
+        A plug-in writes this or `task_probabilities`, and gets the other from it.
         """
-        if not self.writes("task_probabilities"):
-            raise NotImplementedError("A family writes `probabilities` or `task_probabilities`.")
-        tasks, first = as_tasks(queries, Items(self.items))
-        return self.task_probabilities(tasks)[first]
+        return self.answer(queries)
 
-    def task_probabilities(self, tasks: Tasks) -> np.ndarray:
+    def task_probabilities(self, tasks: Questions) -> np.ndarray:
         """Each shown row's chance of being the best of its set, given its person's answers."""
-        shown, contexts = tasks.shown, as_contexts(tasks)
-        if (shown.sizes == 2).all():
-            first = self.answer(replace(contexts, pairs=shown.item.reshape(-1, 2).astype(np.int64)))
-            return np.column_stack([first, 1 - first]).ravel()
-        offers = enumerate(np.split(shown.item.astype(np.int64), shown.offsets[1:-1]))
-        return np.concatenate(
-            [self.choice_shares(contexts.take(slice(k, k + 1)), x) for k, x in offers]
-        )
+        return self.answer(tasks)
 
     def beliefs(self, given: Observations) -> Iterator[Belief]:
         """The tastes of each person of `given.people`, after that person's answers."""
-        raise UnsupportedError(f"{self.record.family} has no utilities. Use a probit or a logit.")
-
-    @property
-    def taste_names(self) -> list[Any]:
-        """What each entry of a belief is: the items, then the coefficients of any attributes."""
-        return self.items
+        return self.condition(given).beliefs()
 
     def utilities(self, context: Queries) -> np.ndarray:
         """Every item's expected utility, given the statements of the one query in `context`."""
-        raise UnsupportedError(f"{self.record.family} has no utilities. Use a probit or the logit.")
+        return next(self.beliefs(context.as_questions(Items(self.items)).given)).mean
 
     def choice_shares(self, context: Queries, offered: np.ndarray) -> np.ndarray:
         """The chance that each offered item is the best of them, given the one query's context."""
-        if not self.writes("task_probabilities"):
-            raise UnsupportedError(
-                f"{self.record.family} only answers pairs, and not choices among more items. "
-                "Use a probit or a logit."
-            )
-        return self.task_probabilities(
-            as_tasks(replace(context, pairs=offered[None]), Items(self.items))[0]
-        )[offered.argsort().argsort()]
+        return self.answer(replace(context, pairs=offered[None]).as_questions(Items(self.items)))
 
     @classmethod
     def writes(cls, method: str) -> bool:
         """Whether the family has a method of this name of its own."""
         return getattr(cls, method) is not getattr(Model, method)
+
+    @property
+    def coding(self) -> Coding:
+        return Coding(len(self.items))
+
+    @property
+    def taste_names(self) -> list[Any]:
+        """What each entry of a belief is: the items, then the coefficients of any attributes."""
+        return self.coding.taste_names(self.items)
+
+    @property
+    def has_item_utilities(self) -> bool:
+        return self.taste_names[: len(self.items)] == self.items
+
+    @property
+    def is_identified(self) -> bool:
+        # False where other covariances would explain what it learned from equally well.
+        return True
+
+    @property
+    def has_coefficients(self) -> bool:
+        return "coefficients" in self.metadata
+
+    @property
+    def classes(self) -> tuple[np.ndarray, np.ndarray] | None:
+        # Where people fall into classes: their shares, and their tastes as (tastes, classes).
+        return None
+
+    def nobody(self) -> Observations:
+        return Observations.nothing_from(People([0]), Items(self.items))
+
+    def prior(self) -> Belief:
+        """How tastes are spread among people of average covariates."""
+        return next(self.Posterior(self, self.nobody()).beliefs())
 
     def check(self) -> None:
         """Raise ValueError if arrays from a file cannot be this family's."""
@@ -180,29 +227,6 @@ class Model:
     def labels(self) -> Labels:
         return Labels(self.items)
 
-    def answer(self, queries: Queries | Tasks) -> np.ndarray:
-        """`probabilities` or `task_probabilities`, checked. A repeated query is answered once."""
-        if not len(queries):
-            return np.empty(0)
-        if isinstance(queries, Tasks):
-            return self._answer_tasks(queries)
-        distinct, place = queries.distinct()
-        with repeatable(self.device):
-            answers = np.asarray(self.probabilities(distinct), dtype=np.float64)
-        if answers.shape != (len(distinct),) or not (np.abs(answers - 0.5) <= 0.5 + 1e-6).all():
-            raise PrefbenchError(f"{self.record.family} did not give one probability per query.")
-        return answers.clip(0, 1)[place]
-
-    def _answer_tasks(self, tasks: Tasks) -> np.ndarray:
-        with repeatable(self.device):
-            answers = np.asarray(self.task_probabilities(tasks), dtype=np.float64)
-        shown = tasks.shown
-        if answers.shape == shown.item.shape and (answers >= 0).all():
-            totals = np.add.reduceat(answers, shown.offsets[:-1])
-            if (np.abs(totals - 1) < 1e-4).all():
-                return answers / np.repeat(totals, shown.sizes)
-        raise PrefbenchError(f"{self.record.family}'s probabilities do not sum to 1 in each task.")
-
     def coded(self, given: Any, pairs: Any) -> tuple[np.ndarray, np.ndarray]:
         """The arguments of `predict` as item codes, checked."""
         pair = self.labels.codes(pairs)
@@ -221,27 +245,16 @@ class Model:
     def predict(self, given: Any, pairs: Any) -> np.ndarray:
         """p[q] = P(pairs[q][0] beats pairs[q][1] | the order given[q], best first), by label."""
         order, pair = self.coded(given, pairs)
-        # Each pair member's place in the order, counting from 1; 0 where it is not given.
-        first, second = (
-            (order == item[:, None]) @ np.arange(1, order.shape[1] + 1) for item in pair.T
-        )
-        stated = (first > 0) & (second > 0) & (not self.record.separate)
-        answers, is_open = np.where(stated, first < second, 0.5), ~stated
-        if self.groups is not None:
-            is_open &= np.equal(*self.groups[pair.T])
-        queries = Queries(order[:, None], pair, one_occasion=not self.record.separate)
-        answers[is_open] = self.answer(queries.take(is_open))
-        return answers
+        distinct, _, rows = Questions.of_orders(Items(self.items), order, pair).distinct
+        return StatedPosterior(self, distinct.given).choice(distinct.shown)[rows][::2].copy()
 
     def choice_probabilities(
-        self, tasks: "Table", given: "Table | None" = None, **reading: Unpack[ReadKeywords]
+        self, tasks: Table, given: "Table | None" = None, **reading: Unpack[ReadKeywords]
     ) -> np.ndarray:
         """The chance that each row of `tasks` is chosen in its task, given that user's answers.
 
         `tasks` is in the choices layout, with no need of `chosen`, and `given` is in any layout.
         """
-        from prefbench.models.users_answers import answer_table
-
         return answer_table(self, tasks, given, ReadOptions(**reading))
 
     def save(self, path: str | Path) -> None:

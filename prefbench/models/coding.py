@@ -11,18 +11,21 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array, diags_array, hstack
 
-from prefbench.data.observations import Observations
+from prefbench.data.observations import Columns, Observations
 from prefbench.errors import InputError
 from prefbench.models.choice_sets import ChoiceSets
 from prefbench.models.columns import Column, columns_of, scale_of, standardised, values_of
 from prefbench.numerics.identification import independent_columns, unbounded, within_set_gram
 from prefbench.numerics.newton import MOST_EXACT
+from prefbench.numerics.quantisation import quantised
 
 NONE = "none"
 # Answers for each weight in the sample that is searched first for separating columns.
 _SAMPLED_ANSWERS = 60
 # Dense products are quicker than sparse ones up to about this many constants for each attribute.
 _DENSE_CONSTANTS = 5
+# A question about no one in particular is answered for each of this many profiles of covariates.
+_MOST_PROFILES = 64
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Coding:
     collinear: tuple[str, ...] = ()
     # Columns that, alone or together, no answer went against: only a prior bounds them.
     separating: tuple[str, ...] = ()
+    # Profiles that stand for the training people: each one's share, then its standard covariates.
+    population: tuple[tuple[float, ...], ...] = ()
 
     @classmethod
     def of(cls, data: Observations, constants: bool | None = None, base: Any = None) -> "Coding":
@@ -108,23 +113,30 @@ class Coding:
         return replace(self, separating=tuple(np.array(self.names)[free].tolist()))
 
     def _with_covariates(self, data: Observations) -> "Coding":
-        if data.people is None or data.person is None or not data.people.covariates:
+        if not data.covariates:
             return self
-        present = np.flatnonzero(np.bincount(data.person))
-        traits = {name: values[present] for name, values in data.people.covariates.items()}
+        heads = np.bincount(data.respondent, data.weights("score"))
+        present = np.flatnonzero(heads)
+        traits = {name: values[present] for name, values in data.covariates.items()}
         columns, levels = columns_of(traits)
         values = values_of(columns, levels, traits, len(present))
         kept, _ = independent_columns(*within_set_gram(values, np.array([0, len(present)])))
-        weight = None if data.people.weight is None else data.people.weight[present]
-        standard = (
-            replace(c, centre=float(np.average(x, weights=weight)), scale=scale_of(x, x.std()))
-            for c, x, keep in zip(columns, values.T, kept, strict=True)
-            if keep
+        centres = np.average(values, 0, heads[present])
+        deviations = np.sqrt(np.average(np.square(values - centres), 0, heads[present]))
+        standard = tuple(
+            replace(
+                columns[k], centre=float(centres[k]), scale=scale_of(values[:, k], deviations[k])
+            )
+            for k in np.flatnonzero(kept)
         )
+        values = values_of(standard, levels, traits, len(present))
+        profiles, shares = quantised(values, heads[present], _MOST_PROFILES)
+        population = np.column_stack([shares, profiles]).tolist() if standard else []
         dropped = (column.name for column, keep in zip(columns, kept, strict=True) if not keep)
         return replace(
             self,
-            covariate_columns=tuple(standard),
+            covariate_columns=standard,
+            population=tuple(map(tuple, population)),
             levels=self.levels | levels,
             collinear=(*self.collinear, *dropped),
         )
@@ -210,19 +222,40 @@ class Coding:
         parts = [design, *(diags_array(trait) @ design for trait in traits.T)]
         return np.hstack(parts) if dense else hstack(parts, "csr")
 
+    def utilities(self, data: Observations, tastes: np.ndarray) -> np.ndarray:
+        """`taste_design(data) @ tastes`, without that matrix. Further axes are more tastes."""
+        design, n = self.design(data), self.constant_count
+
+        def of(part: np.ndarray) -> np.ndarray:
+            if not n:
+                return design @ part
+            constants = part.take(data.item, 0)
+            return constants + design @ part[n:] if self.names else constants
+
+        mean, *shifts = tastes.reshape(self.parts, self.size, *tastes.shape[1:])
+        utility = of(mean)
+        if data.covariates:
+            covariates = self.covariates(data)[data.respondent].repeat(data.sizes, 0)
+            for covariate, shift in zip(covariates.T, shifts, strict=True):
+                utility = utility + (of(shift).T * covariate).T
+        return utility
+
     def covariates(self, data: Observations) -> np.ndarray:
         """(person codes, covariates), standardised. Someone with no traits is an average person."""
-        if data.people is None or not data.people.covariates:
+        if not data.covariates:
             return np.zeros((data.person_count, len(self.covariate_columns)))
-        return values_of(
-            self.covariate_columns, self.levels, data.people.covariates, len(data.people)
-        )
+        return values_of(self.covariate_columns, self.levels, data.covariates, data.person_count)
+
+    def profiles(self) -> tuple[Columns, np.ndarray]:
+        """The population as a table of covariates, by column, and each row's share of people."""
+        shares, *standard = np.array(self.population).T
+        columns = zip(self.covariate_columns, standard, strict=True)
+        return {column.name: column.centre + column.scale * x for column, x in columns}, shares
 
     def require_known(self, data: Observations) -> None:
         """Refuse a level that training never saw. This is for users' questions, not test folds."""
-        traits = {} if data.people is None else data.people.covariates
-        real = self._real(data)
-        for name, values in ({k: x[real] for k, x in data.attributes.items()} | traits).items():
+        attributes = {name: x[self._real(data)] for name, x in data.attributes.items()}
+        for name, values in (attributes | data.covariates).items():
             if name in self.levels and (new := set(values.astype(str)) - set(self.levels[name])):
                 known = ", ".join(self.levels[name])
                 raise InputError(f"The model never saw {name} '{min(new)}'. It knows {known}.")

@@ -52,6 +52,10 @@ def values_of(
     seen: dict[str, np.ndarray] = {}
     for out, column in zip(values, columns if count else (), strict=False):
         name = column.source
+        if column.level is not None and column.name in table:
+            # The share of people who have this level, where one row stands for several.
+            out[:] = (table[column.name] - column.centre) / column.scale
+            continue
         if name not in table:
             needed = ", ".join(dict.fromkeys(column.source for column in columns))
             raise InputError(f"The column '{name}' is missing. The model was fitted with {needed}.")

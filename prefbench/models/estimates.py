@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -24,9 +24,6 @@ def clustered(inverse_hessian: np.ndarray, scores: Any) -> np.ndarray:
 class CodedModel(Model):
     """A model whose utilities follow a `Coding`. Its `beliefs` are in the user's units."""
 
-    # Whether the noise on each occasion is standard Gumbel, rather than normal.
-    gumbel: ClassVar[bool] = False
-
     def coded_by(self, coding: Coding) -> Self:
         self.metadata["coding"] = coding.to_json()
         self.record.caveats += coding.caveats
@@ -39,10 +36,6 @@ class CodedModel(Model):
         if "coding" in self.metadata:
             return Coding.from_json(self.metadata["coding"])
         return Coding(len(self.items) or len(self.arrays["mean"]))
-
-    @property
-    def taste_names(self) -> list[Any]:
-        return self.coding.taste_names(self.items)
 
     def estimated(
         self,
@@ -79,10 +72,6 @@ class CodedModel(Model):
             parts = np.column_stack([arrays["estimate"], arrays["estimate_covariance"]])
             if parts.shape != (count, count + 1) or not np.isfinite(parts).all():
                 raise ValueError("its coefficients do not match their names")
-
-    @property
-    def has_coefficients(self) -> bool:
-        return "coefficients" in self.metadata
 
     def _estimates(self) -> dict[str, Any]:
         if not self.has_coefficients:

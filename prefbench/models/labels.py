@@ -1,6 +1,7 @@
 """Item labels, as people type them, to the codes that models use."""
 
 import difflib
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -49,6 +50,12 @@ class Labels:
         except TypeError as error:
             raise InputError("Every row of labels must have the same length.") from error
         return np.fromiter(map(known.__getitem__, flat), np.int64, len(flat)).reshape(array.shape)
+
+    def distinct_codes(self, labels: Sequence[Any], what: str) -> list[int]:
+        codes = [self.code(label) for label in labels]
+        if len(set(codes)) < len(codes):
+            self.require_distinct(np.array([codes]), what)
+        return codes
 
     def require_distinct(self, codes: np.ndarray, what: str) -> None:
         """Refuse a row of `codes` that names an item twice."""

@@ -60,23 +60,20 @@ def fit_model(family: Family, data: Observations, settings: Settings) -> Model:
     model.items, model.device = list(data.items.labels), settings.device
     record = model.record
     record.separate, record.options = bool(data.separate), options.changed(settings.options)
-    if not model_class.uses_attributes and (data.attributes or _covariates(data)):
+    if not model_class.uses_attributes and (data.attributes or data.covariates):
         record.caveats.append(IGNORES_ATTRIBUTES if data.attributes else IGNORES_COVARIATES)
     if settings.features is None:
-        is_linked = model_class.uses_attributes and not data.items.named
+        is_linked = model_class.uses_attributes and not (
+            data.items.named and model.coding.constants
+        )
         model.groups = None if is_linked else _unlinked_groups(data)
     elif settings.features.shape[1] >= len(data.items) - 1 and not data.items.responses:
         record.caveats.append(EXPRESSIVE_FEATURES)
     if model.groups is not None:
-        record.caveats.append(
-            "some groups of items were never compared; `predict` gives ½ across them"
-        )
+        across = "" if model.coding.columns else "; `predict` gives ½ across them"
+        record.caveats.append(f"some groups of items were never compared{across}")
     record.family, record.seconds = family.name, time.perf_counter() - started
     return model
-
-
-def _covariates(data: Observations) -> bool:
-    return data.people is not None and bool(data.people.covariates)
 
 
 def _require_support(

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from prefbench.data.observations import Observations
-from prefbench.evaluation.queries import TestSet, draw_test_set, eligible_weights, fitting_context
+from prefbench.evaluation.draws import draw_test_set, eligible_weights, fitting_context
+from prefbench.evaluation.questions import TestSet
 from prefbench.evaluation.scores import log_loss_gain, mark, score
 from prefbench.evaluation.splits import split_users, user_count
 from prefbench.models.base import Model
@@ -32,13 +33,12 @@ def set_aside(data: Observations, seed: int) -> tuple[Observations, Observations
 
 
 def loss_on(test_set: TestSet, model: Model) -> float:
-    marks = mark(model.answer(test_set.queries), test_set)
-    return marks.mean(marks.log_loss)
+    return mark(model.answer(test_set.questions), test_set).mean("log_loss")
 
 
 def clearly_best(test_set: TestSet, models: Sequence[Model]) -> int:
     """The place of the best model among those that clearly beat the first, or else 0."""
-    scores = [score(mark(model.answer(test_set.queries), test_set)) for model in models]
+    scores = [score(mark(model.answer(test_set.questions), test_set)) for model in models]
     clear = [k for k, s in enumerate(scores) if log_loss_gain(s, scores[0]).interval()[0] > 0]
     return min(clear, key=lambda k: scores[k].log_loss, default=0)
 

@@ -6,6 +6,7 @@ factorisation, so long histories are cheap, and a fit can keep its sites from st
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,9 +64,20 @@ class Sites:
 
     def _sweep(self, mean: Tensor, covariance: Tensor) -> tuple[Posterior, float]:
         """The posterior before this revision, and how far it was from what the wins ask for."""
+        root, residual, log_density = self._whitened(mean, covariance)
+        pull = (root * residual[..., None]).sum(1)
+        log_scale, mismatch = self._revise(pull, root.square().sum(1))
+        return Posterior(root, pull, log_scale + log_density), float(mismatch.mean().sqrt())
+
+    def _observations(self) -> tuple[Tensor, Tensor]:
+        """The value that each site stands for having observed, and its variance."""
         assert self._precision is not None
         noise = self._precision.reciprocal().masked_fill_(self._tied, 0)
-        observed = self._shift * noise
+        return self._shift * noise, noise
+
+    def _whitened(self, mean: Tensor, covariance: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The root of K⁻¹, the observations' residuals times that, and their log density."""
+        observed, noise = self._observations()
         total = covariance.clone()
         total.diagonal(dim1=1, dim2=2).add_(noise)
         lower, failed = torch.linalg.cholesky_ex(total)
@@ -74,24 +86,88 @@ class Sites:
         identity = torch.eye(mean.shape[1], dtype=mean.dtype, device=mean.device)
         root = torch.linalg.solve_triangular(lower, identity, upper=False)
         residual = (root * (observed - mean)[:, None]).sum(2)
-        pull = (root * residual[..., None]).sum(1)
+        log_density = -residual.square() / 2 - lower.diagonal(dim1=1, dim2=2).log()
+        return root, residual, log_density.sum(1)
 
-        # Each comparison as the other sites alone predict it.
-        left_out = root.square().sum(1).reciprocal_()
+    def _revise(self, pull: Tensor, precision_left_out: Tensor) -> tuple[Tensor, Tensor]:
+        """From K⁻¹'s diagonal. Gives the log of the sites' scales, and each one's mismatch."""
+        assert self._precision is not None
+        observed, noise = self._observations()
+        # Each comparison as the other sites alone predict it: its cavity.
+        left_out = precision_left_out.reciprocal()
         variance = (left_out - noise).maximum(left_out * 1e-6)
         centre = observed - pull * left_out
         precision, shift, log_mass = _matched(centre, variance)
         narrowed = variance / (1 + variance * precision)
         wanted = (centre / variance + shift) * narrowed
-        mismatch = ((wanted - centre - pull * variance).square() / narrowed).masked_fill_(
-            self._tied, 0
-        )
-        rescale = log_mass + (pull.square() * left_out + left_out.log()) / 2
-        rescale.masked_fill_(self._tied, -0.5 * math.log(2 * math.pi))
-        log_density = -residual.square() / 2 - lower.diagonal(dim1=1, dim2=2).log()
+        mismatch = (wanted - centre - pull * variance).square() / narrowed
+        log_scale = log_mass + (pull.square() * left_out + left_out.log()) / 2
+        log_scale.masked_fill_(self._tied, -0.5 * math.log(2 * math.pi))
         self._precision = self._precision.lerp(precision, _DAMPING)
         self._shift = self._shift.lerp(shift, _DAMPING)
-        return Posterior(root, pull, (rescale + log_density).sum(1)), float(mismatch.mean().sqrt())
+        return log_scale.sum(1), mismatch.masked_fill_(self._tied, 0)
+
+
+@dataclass(frozen=True)
+class Independent:
+    """(B, D) comparisons mean + loading·u + noise. Only u is shared between the B answers."""
+
+    mean: Tensor
+    loading: Tensor
+    noise: Tensor
+    tied: Tensor
+    # How many times each answer was given.
+    count: Tensor
+
+
+@dataclass(frozen=True)
+class SharedPosterior:
+    """u has this mean, and the covariance root·rootᵀ."""
+
+    mean: Tensor
+    root: Tensor
+    log_probability: Tensor
+    # Of each batch of answers, where u is at its mean.
+    given_mean: list[Posterior]
+
+
+def settle_shared(batches: Sequence[Independent], tolerance: float) -> SharedPosterior:
+    """The same fixed point as `Sites.settle`, for a standard normal u, in its space of weights.
+
+    By Woodbury's identity a sweep is linear in the answers, and cubic only in the length of u.
+    """
+    sites = [Sites(batch.tied) for batch in batches]
+    for own, batch in zip(sites, batches, strict=True):
+        variance = batch.noise.diagonal(dim1=1, dim2=2) + batch.loading.square().sum(2)
+        own._precision, own._shift, _ = _matched(batch.mean, variance)
+    identity = torch.eye(batches[0].loading.shape[2]).to(batches[0].mean)
+    for _ in range(_MOST_SWEEPS):
+        precision, shift = identity.clone(), identity.new_zeros(len(identity))
+        whitened, log_probability = [], identity.new_zeros(())
+        for own, batch in zip(sites, batches, strict=True):
+            root, residual, log_density = own._whitened(batch.mean, batch.noise)
+            loading = root @ batch.loading
+            counted = (loading * batch.count[:, None, None]).flatten(0, 1).T
+            precision.addmm_(counted, loading.flatten(0, 1))
+            shift += counted @ residual.flatten()
+            log_probability += batch.count @ log_density
+            whitened.append((root, residual, loading))
+        lower = torch.linalg.cholesky(precision)
+        spread = torch.linalg.solve_triangular(lower, identity, upper=False).T
+        mean = spread @ (shift @ spread)
+        log_probability += shift @ mean / 2 - lower.diagonal().log().sum()
+
+        given_mean, mismatches = [], []
+        for own, batch, (root, residual, loading) in zip(sites, batches, whitened, strict=True):
+            pull = (root * (residual - loading @ mean)[..., None]).sum(1)
+            explained = (root.mT @ loading @ spread).square().sum(2)
+            log_scale, mismatch = own._revise(pull, root.square().sum(1) - explained)
+            log_probability += batch.count @ log_scale
+            given_mean.append(Posterior(root, pull, log_scale))
+            mismatches.append(mismatch.flatten())
+        if not torch.cat(mismatches).mean().sqrt() > tolerance:
+            break
+    return SharedPosterior(mean, spread, log_probability, given_mean)
 
 
 def _matched(mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -34,7 +34,7 @@ class _LogCdf(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
         # `log_ndtr` is several times slower, and only needed where Φ would underflow.
-        value = cdf(x).log_() if x.min() > -10 else log_ndtr(x)
+        value = cdf(x).log_() if not x.numel() or x.min() > -10 else log_ndtr(x)
         ctx.save_for_backward(x, value)
         return value
 

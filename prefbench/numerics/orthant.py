@@ -8,8 +8,8 @@ third and fourth cumulants correct it, and tell when it is not. Then it serves a
 sequential conditioning (GHK) on fixed Sobol points, which is right for any covariance.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -58,7 +58,18 @@ class Approximation:
         """log E[the product of the stand-ins], for constraints whose original means are these."""
         return ((self.shift * self.mean + self.pull * mean).sum(0) + self.log_narrowing) / 2
 
-    def take(self, batch: Tensor) -> "Approximation":
+    def log_probability(self, mean: Tensor) -> Tensor:
+        """log P(every coordinate is positive), where each is a constraint."""
+        variance = self.covariance.diagonal().T
+        cavity_precision = (1 / variance - self.precision).clamp(min=1e-12)
+        cavity_shift = self.mean / variance - self.shift
+        slack = cavity_shift * cavity_precision.rsqrt()
+        # Each stand-in is scaled to have the same mass under its cavity as the constraint has.
+        scales = 2 * log_cdf(slack) + slack.square() - self.mean.square() / variance
+        scales -= (variance * cavity_precision).log()
+        return scales.sum(0) / 2 + self.log_mass(mean)
+
+    def take(self, batch: Tensor | slice) -> "Approximation":
         return Approximation(*(part[..., batch] for part in vars(self).values()))
 
 
@@ -66,7 +77,7 @@ def propagate(mean: Tensor, covariance: Tensor, count: int, sweeps: int) -> Appr
     """Expectation propagation: match each constraint's mean and variance in turn."""
     mean, covariance = mean.clone(), covariance.clone()
     precision, shift, slack = mean.new_zeros((3, count, mean.shape[-1]))
-    log_narrowing = torch.zeros_like(mean[0])
+    log_narrowing = mean.new_zeros(mean.shape[1:])
     # Alternate constraints of a chain barely interact, so this order settles soonest.
     for j in [*range(0, count, 2), *range(1, count, 2)] * sweeps:
         variance = covariance[j, j].clamp(min=1e-30)
@@ -116,31 +127,114 @@ def sweeps_for(count: int) -> int:
     return min(count, 2 + count // 4, 8)
 
 
-def last_is_positive(batches: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
-    """P(the last coordinate is positive, given that all the others are), over all the batches."""
-    return torch.cat([_last_is_positive(mean, covariance) for mean, covariance in batches])
+@dataclass(frozen=True)
+class Coordinates:
+    """Some further coordinates (F, Q), before the constraints are known."""
+
+    mean: Tensor
+    covariance: Tensor
+    # Their covariance with the constraints, as (count, F, Q).
+    cross: Tensor
 
 
-def _last_is_positive(mean: Tensor, covariance: Tensor) -> Tensor:
-    count = len(mean) - 1
-    fit = propagate(mean, covariance, count, sweeps_for(count))
-    deviation = fit.covariance.diagonal().T.clamp(min=1e-30).sqrt()
-    correlation = fit.covariance[-1, :count] / (deviation[:count] * deviation[-1])
-    skewness, kurtosis = truncated_shape(fit.slack)
-    skews = skewness * correlation**3
-    score = fit.mean[-1] / deviation[-1]
-    # The Cornish-Fisher expansion, held constant in the tails, where its polynomials run away.
-    x = score.clamp(-2.5, 2.5)
-    excess = (kurtosis * correlation.square().square()).sum(0)
-    answer = cdf(score + skews.sum(0) / 6 * (x * x - 1) - excess / 24 * x * (x * x - 3))
+@dataclass(frozen=True)
+class Orthant:
+    """Constraints that are propagated once, and then tell of any further coordinates."""
 
-    doubt = skews.abs().sum(0) * (-score.square() / 8).exp()
-    pending = (doubt > _MOST_DOUBT).nonzero()[:, 0]
-    if len(pending):
-        answer[pending] = _sampled_answer(
-            mean[..., pending], covariance[..., pending], fit.take(pending)
+    mean: Tensor
+    covariance: Tensor
+    fit: Approximation
+    # With K the covariance plus the stand-ins' variances, K⁻¹ = rootᵀ·root.
+    root: Tensor
+    # Of each constraint: its standard deviation in the fit, and its skewness and excess kurtosis.
+    shape: Tensor
+
+    @classmethod
+    def of(cls, mean: Tensor, covariance: Tensor, sweeps: int) -> "Orthant":
+        """Here every coordinate is a constraint."""
+        fit = propagate(mean, covariance, len(mean), sweeps)
+        identity = torch.eye(len(mean)).to(mean)[..., None]
+        # The form of Rasmussen and Williams (2006, section 3.6), which is stable for any precision.
+        scale = fit.precision.clamp(min=0).sqrt()
+        lower = _cholesky(covariance * scale * scale[:, None] + identity)
+        root = identity * scale
+        for j in range(len(mean)):
+            root[j] /= lower[j, j]
+            root[j + 1 :].addcmul_(lower[j + 1 :, j, None], root[j], value=-1)
+        deviation = fit.covariance.diagonal().T.clamp(min=1e-30).sqrt()
+        shape = torch.stack([deviation, *truncated_shape(fit.slack)])
+        return cls(mean, covariance, fit, root, shape)
+
+    def take(self, batch: Tensor | slice) -> "Orthant":
+        mean, covariance, root, shape = (
+            x[..., batch] for x in (self.mean, self.covariance, self.root, self.shape)
         )
-    return answer
+        return Orthant(mean, covariance, self.fit.take(batch), root, shape)
+
+    def _conditioned(self, further: Coordinates) -> Coordinates:
+        whitened = _times(self.root, further.cross)
+        solved = _times(self.root.transpose(0, 1), whitened)
+        return Coordinates(
+            further.mean + (further.cross * self.fit.pull[:, None]).sum(0),
+            further.covariance - _times(whitened.transpose(0, 1), whitened),
+            further.cross - _times(self.covariance, solved),
+        )
+
+    def _extended(self, further: Coordinates) -> Approximation:
+        mean, covariance = _joint(self.fit.mean, self.fit.covariance, self._conditioned(further))
+        return replace(self.fit, mean=mean, covariance=covariance)
+
+    def is_positive(self, last: Coordinates) -> Tensor:
+        """The chance that one further coordinate is positive, given that the constraints are."""
+        known = self._conditioned(last)
+        deviation, skewness, kurtosis = self.shape
+        scale = known.covariance[0, 0].clamp(min=1e-30).rsqrt()
+        correlation = known.cross[:, 0] * scale / deviation
+        skews = skewness * correlation**3
+        score = known.mean[0] * scale
+        # The Cornish-Fisher expansion, held constant in the tails, where its polynomials run away.
+        x = score.clamp(-2.5, 2.5)
+        excess = (kurtosis * correlation.square().square()).sum(0)
+        answer = cdf(score + skews.sum(0) / 6 * (x * x - 1) - excess / 24 * x * (x * x - 3))
+
+        doubt = skews.abs().sum(0) * (-score.square() / 8).exp()
+        pending = (doubt > _MOST_DOUBT).nonzero()[:, 0]
+        if len(pending):
+            some, last = (
+                self.take(pending),
+                Coordinates(*(x[..., pending] for x in vars(last).values())),
+            )
+            answer[pending] = _sampled_answer(
+                *_joint(some.mean, some.covariance, last), some._extended(last)
+            )
+        return answer
+
+    def largest_shares(self, further: Coordinates, points: int) -> Tensor:
+        """(1 + F, Q): the chances that 0, or each further coordinate, is the largest."""
+        count, (free, batch) = len(self.mean), further.mean.shape
+        cube, sequence = (
+            sobol_points(count + free, points, self.mean.device),
+            _Sequence.of(self._extended(further)),
+        )
+        normal, shares = _quantile(cube[count:]), []
+        for k in torch.arange(batch, device=cube.device).split(1):
+            log_weight, centre = sequence.draw(k, cube[:count])
+            values = centre[..., 0] + sequence.root[..., k][..., 0] @ normal
+            values = torch.cat([torch.zeros_like(values[:1]), values])
+            totals = (values == values.amax(0)).float() @ _relative(log_weight)
+            shares.append(totals / totals.sum())
+        return torch.cat(shares, 1).double()
+
+
+def _times(left: Tensor, right: Tensor) -> Tensor:
+    """Matrix products, with the batch last."""
+    return (left[:, :, None] * right).sum(1)
+
+
+def _joint(mean: Tensor, covariance: Tensor, further: Coordinates) -> tuple[Tensor, Tensor]:
+    upper = torch.cat([covariance, further.cross], 1)
+    lower = torch.cat([further.cross.transpose(0, 1), further.covariance], 1)
+    return torch.cat([mean, further.mean]), torch.cat([upper, lower])
 
 
 def _sampled_answer(mean: Tensor, covariance: Tensor, fit: Approximation) -> Tensor:
@@ -212,15 +306,8 @@ def log_probability(mean: Tensor, covariance: Tensor, sweeps: int) -> Tensor:
 class _LogProbability(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, mean: Tensor, covariance: Tensor, sweeps: int) -> Tensor:
-        fit = ctx.fit = propagate(mean, covariance, len(mean), sweeps)
-        variance = fit.covariance.diagonal().T
-        cavity_precision = (1 / variance - fit.precision).clamp(min=1e-12)
-        cavity_shift = fit.mean / variance - fit.shift
-        slack = cavity_shift * cavity_precision.rsqrt()
-        # Each stand-in is scaled to have the same mass under its cavity as the constraint has.
-        scales = 2 * log_cdf(slack) + slack.square() - fit.mean.square() / variance
-        scales -= (variance * cavity_precision).log()
-        return scales.sum(0) / 2 + fit.log_mass(mean)
+        ctx.fit = propagate(mean, covariance, len(mean), sweeps)
+        return ctx.fit.log_probability(mean)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:
@@ -230,22 +317,6 @@ class _LogProbability(torch.autograd.Function):
         in_covariance.addcmul_(pull[:, None], pull * (upstream / 2))
         in_covariance.diagonal().sub_(half.T)
         return pull * upstream, in_covariance, None
-
-
-def largest_shares(mean: Tensor, covariance: Tensor, free: int, points: int) -> Tensor:
-    """For a batch of one: the chances that 0, or each of the last `free` values, is largest."""
-    count = len(mean) - free
-    fit = propagate(mean, covariance, count, 3 * sweeps_for(count))
-    cube = sobol_points(len(mean), points, mean.device)
-    sequence = _Sequence.of(fit)
-    log_weight, centre = sequence.draw(
-        torch.zeros(1, dtype=torch.long, device=mean.device), cube[:count]
-    )
-    weight = _relative(log_weight)
-    values = centre[..., 0] + sequence.root[..., 0] @ _quantile(cube[count:])
-    largest = torch.cat([torch.zeros_like(weight.T), values]).argmax(0)
-    totals = mean.new_zeros(free + 1).index_add_(0, largest, weight[:, 0].double())
-    return totals / totals.sum()
 
 
 @lru_cache(maxsize=8)

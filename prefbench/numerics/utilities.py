@@ -48,6 +48,15 @@ class Utilities:
         total = gram.diagonal() + self.diagonal
         return (total[:, None] + total).sub(gram, alpha=2).clamp(min=1e-7)
 
+    def covariances(self, first: Tensor, second: Tensor) -> Tensor:
+        """(a, b, B), between the items in (a, B) and those in (b, B)."""
+        if self._gram is None:
+            left, right = look_up(self.factor, first.T), look_up(self.factor, second.T)
+            shared = (left @ right.mT).permute(1, 2, 0)
+        else:
+            shared = look_up(self._gram.flatten(), first[:, None] * len(self._gram) + second)
+        return (first[:, None] == second) * look_up(self.diagonal, second) + shared
+
     def differences(
         self,
         slots: Tensor,

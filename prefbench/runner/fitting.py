@@ -1,7 +1,7 @@
 """From a protocol to training data, test data and a fitted model; and back from a saved model."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -30,14 +30,16 @@ log = logging.getLogger("prefbench")
 
 @dataclass(frozen=True)
 class Fold:
+    """Folds are equal if they hold the very same data, whatever a model is to be told."""
+
     whole: Observations
     train: Observations
     test: Observations
-    settings: Settings
+    settings: Settings = field(compare=False)
     number: int = 0
     # Masks of what else is held out, under `--split items` and `--split prompts`.
-    new_items: np.ndarray | None = None
-    new_prompts: np.ndarray | None = None
+    new_items: np.ndarray | None = field(default=None, compare=False)
+    new_prompts: np.ndarray | None = field(default=None, compare=False)
 
 
 def usable_items(
@@ -78,7 +80,7 @@ def _divided(
         train = train.without_items(new_items)
     elif split == "prompts" and data.prompt is None:
         raise UnsupportedError("--split prompts needs answers about prompts, as reward data has.")
-    elif split == "prompts" and data.person is not None:
+    elif split == "prompts" and not data.is_anonymous:
         # With no annotators, prompts are what was split already.
         assert data.prompt is not None
         new_prompts = held_out_prompts(data.prompt, seed, holdout, number)

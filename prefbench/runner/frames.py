@@ -1,24 +1,25 @@
 """Results as tidy frames: a row for each run, or for each item that a query shows."""
 
-import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from prefbench.data.datasets import CAVEATS
+from prefbench.data.observations import Observations, offsets_of
 from prefbench.errors import UnsupportedError
-from prefbench.evaluation.tasks import Tasks
+from prefbench.evaluation.scores import METRICS
 from prefbench.models.code import package_digest
 from prefbench.runner.grid import Outcome
 from prefbench.runner.tables import ScoredRow
 
 if TYPE_CHECKING:
-    from prefbench.runner.scoring import Answered, Answers
+    from prefbench.runner.scoring import Answered, RunAnswers
 
-_SCORES = ("accuracy", "log_loss", "brier", "context", "queries")
+_SCORES = (*METRICS, "context", "queries")
 _OF_A_RUN = ("test_users", "folds", "converged", "fit_seconds", "status", "reason", "family")
 _COLUMNS = ("data", "features", "model", "seed", *_SCORES, *_OF_A_RUN, "caveats", "stored")
 
@@ -53,7 +54,7 @@ def stored_frame(outcomes: Iterable[Outcome]) -> pd.DataFrame:
 def _frame(lines: Iterable[dict[str, Any]]) -> pd.DataFrame:
     frame = pd.DataFrame(lines)
     frame = frame.reindex(columns=list(dict.fromkeys([*_COLUMNS, *frame.columns])))
-    return frame.astype(dict.fromkeys(["accuracy", "log_loss", "brier", "fit_seconds"], float))
+    return frame.astype(dict.fromkeys([*METRICS, "fit_seconds"], float))
 
 
 def _lines(
@@ -78,7 +79,7 @@ def answers_frame(rows: Sequence[ScoredRow]) -> pd.DataFrame:
     """The queries, and a column for each model: its chance that the row's item is the best."""
     parts, asked = [], 0
     for row in rows:
-        by_seed: dict[int, dict[str, Answers]] = {}
+        by_seed: dict[int, dict[str, RunAnswers]] = {}
         for model, seeds in row.outcomes.items():
             for outcome in seeds:
                 if outcome.answers:
@@ -89,7 +90,7 @@ def answers_frame(rows: Sequence[ScoredRow]) -> pd.DataFrame:
                 frame = _queries(fold, first, asked)
                 asked += len(fold.test_set.user)
                 for model, answers in models.items():
-                    frame[model] = _by_row(answers.folds[place], answers.folds[place].probability)
+                    frame[model] = answers.folds[place].forecast.probability
                 head = {"data": row.head["data"], "features": row.head["features"], "seed": seed}
                 parts.append(pd.concat([pd.DataFrame(head, index=frame.index), frame], axis=1))
     if not parts:
@@ -97,31 +98,18 @@ def answers_frame(rows: Sequence[ScoredRow]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def _by_row(fold: "Answered", values: np.ndarray) -> np.ndarray:
-    is_by_row = isinstance(fold.test_set.queries, Tasks)
-    return values if is_by_row else np.column_stack([values, 1 - values]).ravel()
-
-
-def _queries(fold: "Answered", answers: "Answers", first: int) -> pd.DataFrame:
-    test_set, names = fold.test_set, [_quoted(label) for label in answers.items]
-    queries, attributes = test_set.queries, {}
-    if isinstance(queries, Tasks):
-        shown, item, sizes = queries.shown, queries.shown.item, queries.shown.sizes
-        given = np.array(_said(queries, names), object)[shown.person]
-        attributes = {f"attribute:{name}": values for name, values in shown.attributes.items()}
-    else:
-        item, sizes = queries.pairs.ravel(), np.full(len(queries), 2)
-        orders = queries.given.reshape(len(queries), queries.given.shape[2]).tolist()
-        given = np.array([" > ".join(names[code] for code in order) for order in orders], object)
-    query, user = np.repeat(np.arange(len(sizes)), sizes), test_set.user
+def _queries(fold: "Answered", answers: "RunAnswers", first: int) -> pd.DataFrame:
+    test_set, shown = fold.test_set, fold.test_set.questions.shown
+    said = _said(test_set.questions.given, [_quoted(label) for label in answers.items])
+    query, user = shown.owners(), test_set.user
     columns = {
         "query": first + query,
         "user": (user if answers.people is None else _labels(answers.people, user))[query],
-        "given": given[query],
-        "item": _labels(answers.items, item),
-        **attributes,
-        "outcome": _by_row(fold, test_set.outcome),
-        "weight": fold.marks.weight[query],
+        "given": np.array(said, object)[shown.person][query],
+        "item": _labels(answers.items, shown.item),
+        **{f"attribute:{name}": values for name, values in shown.attributes.items()},
+        "outcome": test_set.outcome,
+        "weight": test_set.weight[query],
     }
     return pd.DataFrame(columns)
 
@@ -130,17 +118,16 @@ def _labels(labels: Sequence[Any], codes: np.ndarray) -> np.ndarray:
     return pd.Series(labels).to_numpy()[codes]
 
 
-def _said(tasks: Tasks, names: list[str]) -> list[str]:
+def _said(given: Observations, names: list[str]) -> list[str]:
     """Each person's context, as in `a > b, c; d > a`."""
-    given = tasks.given
-    assert given.person is not None
-    said: list[list[str]] = [[] for _ in range(tasks.shown.person_count)]
-    rows = list(zip(given.level.tolist(), given.item.tolist(), strict=True))
-    bounds = itertools.pairwise(given.offsets.tolist())
-    for person, (start, end) in zip(given.person.tolist(), bounds, strict=True):
-        tiers = itertools.groupby(rows[start:end], lambda row: row[0])
-        said[person].append(" > ".join(", ".join(names[i] for _, i in tier) for _, tier in tiers))
-    return ["; ".join(answers) for answers in said]
+    order = given.by_person.order
+    rows = given.rows_of(order)
+    before = np.full(len(given.item), ", ", object)
+    before[given.tiers[:-1]] = " > "
+    before[given.offsets[:-1]] = "; "
+    words = (before + np.array(names, object)[given.item])[rows].tolist()
+    bounds = offsets_of(given.sizes[order])[given.by_person.offsets].tolist()
+    return ["".join(words[start:end]).removeprefix("; ") for start, end in pairwise(bounds)]
 
 
 def _quoted(label: Any) -> str:

@@ -24,7 +24,7 @@ from prefbench.runner.rows import Row
 from prefbench.runner.run import Run
 
 if TYPE_CHECKING:
-    from prefbench.runner.scoring import Answers
+    from prefbench.runner.scoring import RunAnswers
 
 log = logging.getLogger("prefbench")
 
@@ -40,7 +40,7 @@ class Outcome:
     record: RunRecord
     from_store: bool = False
     # Each query with its answer, where they were asked for.
-    answers: "Answers | None" = None
+    answers: "RunAnswers | None" = None
 
 
 def score_runs(

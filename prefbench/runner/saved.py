@@ -14,7 +14,7 @@ from prefbench.models.base import Model
 from prefbench.models.new_items import for_new_items
 from prefbench.models.registry import family_of
 from prefbench.models.settings import Settings
-from prefbench.models.users_answers import in_model_codes
+from prefbench.models.users_answers import with_model_items
 from prefbench.runner.fitting import Fold, split_of
 from prefbench.runner.grid import Outcome
 from prefbench.runner.heads import row_head
@@ -117,6 +117,4 @@ def aligned(model: Model, data: Observations, own: FeatureChoice) -> tuple[Model
         data = replace(data, notes=(*data.notes, note)).select(data.sizes >= 2)
     if not len(data):
         raise InputError("Nobody in the test data compared two items that the model knows.")
-    coded = in_model_codes(model, replace(data, weight=None))
-    people = None if data.person is None else coded.people
-    return model, replace(data, items=coded.items, item=coded.item, people=people)
+    return model, with_model_items(model, data)

@@ -6,7 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from prefbench.evaluation.scores import FEW_USERS, Estimate, Sums, calibration_bands
+from prefbench.evaluation.scores import (
+    FEW_USERS,
+    METRICS,
+    PAIRED_METRICS,
+    Estimate,
+    Sums,
+    calibration_bands,
+)
 from prefbench.evaluation.verdict import LOGIT, Entrant, StudySize, Verdict, judge
 
 MOSTLY_UNMATCHED = "no training user matched over half of the queries, which got ½"
@@ -14,7 +21,6 @@ FEW_TESTED = f"the scores rest on fewer than {FEW_USERS} test users, so interval
 NO_FEATURES = "does not use the features, so it cannot be named best"
 Record = Mapping[str, Any]
 _ORACLE = "oracle"
-_MEASURES = ("accuracy", "log_loss")
 # For results of format 1, which did not record it.
 _UNKNOWN_SIZE: Record = {"people": 0, "unit": "people", "answers": 0, "tastes": 1, "sets": False}
 
@@ -29,7 +35,7 @@ def summarise_row(
     cells = {model: _summarise_cell(seeds, place) for model, seeds in records.items()}
     scored, verdict = _scored(records), row_verdict(records, place, featured=featured)
     pooled = {
-        model: {measure: _widened(_pooled(seeds, place, measure), seeds) for measure in _MEASURES}
+        model: {metric: _widened(_pooled(seeds, place, metric), seeds) for metric in PAIRED_METRICS}
         for model, seeds in scored.items()
     }
     for model, seeds in scored.items():
@@ -40,10 +46,10 @@ def summarise_row(
             cell["caveats"].append(NO_FEATURES)
         for key, rival in (("versus_logit", LOGIT), ("versus_baseline", baseline)):
             if rival in scored and rival != model:
-                gaps = {x: pooled[model][x] - pooled[rival][x] for x in _MEASURES}
+                gaps = {x: pooled[model][x] - pooled[rival][x] for x in PAIRED_METRICS}
                 cell[key] = {
-                    measure: {"difference": gap.value, "interval": gap.interval(_among(scored))}
-                    for measure, gap in gaps.items()
+                    metric: {"difference": gap.value, "interval": gap.interval(_among(scored))}
+                    for metric, gap in gaps.items()
                 }
     return cells
 
@@ -79,8 +85,8 @@ def _entrant(seeds: Sequence[Record], place: int) -> Entrant:
     )
 
 
-def _pooled(seeds: Sequence[Record], place: int, measure: str) -> Estimate:
-    return Estimate.pooled([_sums(record["scores"][place]) for record in seeds], measure)
+def _pooled(seeds: Sequence[Record], place: int, metric: str) -> Estimate:
+    return Estimate.pooled([_sums(record["scores"][place]) for record in seeds], metric)
 
 
 def _widened(estimate: Estimate, seeds: Sequence[Record]) -> Estimate:
@@ -99,9 +105,9 @@ def _sums(scores: Record) -> Sums:
         return scores["sums"]
     # Format 1 kept bootstrap replicates. Groups that vary √count times as much have their error.
     sums = {}
-    for measure in _MEASURES:
-        drawn = np.array(scores[f"{measure}_replicates"])
-        sums[measure] = (scores[measure] + (drawn - drawn.mean()) * len(drawn) ** 0.5).tolist()
+    for metric in PAIRED_METRICS:
+        drawn = np.array(scores[f"{metric}_replicates"])
+        sums[metric] = (scores[metric] + (drawn - drawn.mean()) * len(drawn) ** 0.5).tolist()
     return sums | {"weight": [1.0] * len(drawn)}
 
 
@@ -109,10 +115,10 @@ def _summarise_cell(seeds: Sequence[Record], place: int) -> dict[str, Any]:
     # Quantiles over only the seeds that worked would pass for the whole.
     if lacking := [record for record in seeds if record["status"] != "ok"]:
         worst = next((record for record in lacking if record["status"] == "failed"), lacking[0])
-        empty = dict.fromkeys(["accuracy", "log_loss", "converged"])
+        empty = dict.fromkeys([*PAIRED_METRICS, "converged"])
         return {"status": worst["status"], "reason": worst["reason"], **empty}
     scores = [record["scores"][place] for record in seeds]
-    pooled = {measure: _pooled(seeds, place, measure) for measure in _MEASURES}
+    pooled = {metric: _pooled(seeds, place, metric) for metric in PAIRED_METRICS}
     is_few = pooled["log_loss"].groups < FEW_USERS
 
     def over_seeds(name: str) -> list[float]:
@@ -121,16 +127,20 @@ def _summarise_cell(seeds: Sequence[Record], place: int) -> dict[str, Any]:
     counted = scores[0]["unmatched_share"] is not None
     unmatched = float(np.mean(over_seeds("unmatched_share"))) if counted else None
     caveats = list(dict.fromkeys(text for record in seeds for text in record["caveats"]))
-    caveats += [MOSTLY_UNMATCHED] * ((unmatched or 0) > 0.5) + [FEW_TESTED] * is_few
+    if unmatched is not None and unmatched > 0.5:
+        caveats.append(MOSTLY_UNMATCHED)
+    if is_few:
+        caveats.append(FEW_TESTED)
     return {
         "status": "ok",
-        **{
-            name: np.quantile(over_seeds(name), [0.25, 0.5, 0.75]).tolist()
-            for name in (*_MEASURES, "brier")
-        },
+        **{name: np.quantile(over_seeds(name), [0.25, 0.5, 0.75]).tolist() for name in METRICS},
         **{f"{name}_mean": estimate.value for name, estimate in pooled.items()},
-        "accuracy_interval": np.clip(_widened(pooled["accuracy"], seeds).interval(), 0, 1).tolist(),
-        "log_loss_interval": np.maximum(_widened(pooled["log_loss"], seeds).interval(), 0).tolist(),
+        **{
+            f"{name}_interval": np.clip(
+                _widened(estimate, seeds).interval(), 0, METRICS[name].largest
+            ).tolist()
+            for name, estimate in pooled.items()
+        },
         "converged": all(record["converged"] for record in seeds),
         "few_users": is_few,
         "caveats": caveats,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, cast
 
 from prefbench.errors import InputError, UnavailableError, explain
+from prefbench.evaluation.scores import METRICS
 from prefbench.evaluation.splits import HOLDOUT, deal_folds
 from prefbench.models.registry import DEFAULT_FAMILIES, FAMILIES, Family
 from prefbench.runner import paper
@@ -229,7 +230,7 @@ def as_evaluation(options: Options, scored: Sequence[ScoredRow]) -> Evaluation:
             result: dict[str, Any] = {**row.head, "model": model, **cell}
             result["caveats"] = row.head["caveats"] + cell.get("caveats", [])
             if cell["status"] == "ok":
-                result |= {name: result[name][1] for name in ("accuracy", "log_loss", "brier")}
+                result |= {name: result[name][1] for name in METRICS}
                 result |= {name: row.records[model][0][name] for name in ("fit_seconds", "tuned")}
             results.append(cast(Evaluated, result))
     return {"options": options, "results": results}

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import prefbench
-from prefbench.evaluation.queries import draw_new_item_test_set, draw_test_set, fitting_context
+from prefbench.evaluation.draws import draw_new_item_test_set, draw_test_set, fitting_context
 from prefbench.optim.control import Control
 from prefbench.optim.draws import Sampler
 from prefbench.optim.tuples import count_tuples
@@ -81,9 +81,9 @@ def test_a_choice_never_orders_its_losers_above_the_winner():
 def test_queries_come_from_one_user_in_proportion_to_their_ratings():
     data = sparse_stars(30, 12, 12)
     test_set, people = draw_test_set(data, 4, 3000, seed=0), list(each_observation(data))
-    for (given,), pair, outcome, user in zip(
-        test_set.queries.given, test_set.queries.pairs, test_set.outcome, test_set.user, strict=True
-    ):
+    orders, pairs = (x.item.reshape(3000, -1) for x in vars(test_set.questions).values())
+    outcomes = test_set.outcome[::2]
+    for given, pair, outcome, user in zip(orders, pairs, outcomes, test_set.user, strict=True):
         levels = people[user]
         assert len({*given, *pair}) == 6
         assert [levels[i] for i in given] == sorted((levels[i] for i in given), reverse=True)
@@ -97,17 +97,18 @@ def test_queries_come_from_one_user_in_proportion_to_their_ratings():
 def test_contexts_of_several_lengths_share_their_users_and_pairs():
     data = sparse_stars(30, 12, 12)
     short, long = (draw_test_set(data, k, 200, seed=0, longest=8) for k in (2, 8))
-    assert np.array_equal(short.queries.pairs, long.queries.pairs)
+    assert np.array_equal(short.questions.shown.item, long.questions.shown.item)
     assert np.array_equal(short.user, long.user)
-    for (few,), (many,) in zip(short.queries.given, long.queries.given, strict=True):
+    contexts = (each_observation(x.questions.given) for x in (short, long))
+    for few, many in zip(*contexts, strict=True):
         assert set(few) < set(many)
 
 
 def test_new_items_are_asked_about_and_never_given():
     new = np.arange(20) < 5
-    queries = draw_new_item_test_set(sparse_stars(50, 20, 20), new, 4, 500, 0, longest=4).queries
-    assert new[queries.pairs].all()
-    assert not new[queries.given].any()
+    queries = draw_new_item_test_set(sparse_stars(50, 20, 20), new, 4, 500, 0, longest=4).questions
+    assert new[queries.shown.item].all()
+    assert not new[queries.given.item].any()
 
 
 def test_the_context_shrinks_to_what_fits():

@@ -2,13 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from prefbench.evaluation.queries import TestSet
-from prefbench.evaluation.scores import Estimate, mark, score, student_quantile
+from prefbench.evaluation.scores import Estimate, score, student_quantile
+from tests.generated import marked_pairs
 
 
 def scored(probability, outcome, user):
-    probability = np.broadcast_to(probability, len(user))
-    return score(mark(probability, TestSet(None, np.asarray(outcome, float), user)))
+    return score(marked_pairs(probability, outcome, user))
 
 
 def accuracy(*seeds):
@@ -19,7 +18,7 @@ def test_scores_worked_by_hand():
     scores = scored([0.8, 0.8, 0.5, 0.8], [1, 0, 1, 0.5], np.arange(4))
     assert scores.accuracy == (1 + 0 + 0.5 + 0.5) / 4
     assert scores.log_loss == pytest.approx(-np.log([0.8, 0.2, 0.5, 0.4]).mean())
-    assert scores.brier == pytest.approx((0.04 + 0.64 + 0.25 + 0.09) / 4)
+    assert scores.means["brier"] == pytest.approx((0.04 + 0.64 + 0.25 + 0.09) / 4)
     assert scores.tied_share == 0.25
 
 

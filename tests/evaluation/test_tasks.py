@@ -8,7 +8,7 @@ import pytest
 
 from prefbench.data.observations import Items, Observations, People
 from prefbench.data.truths import Truth
-from prefbench.evaluation.queries import draw_test_set
+from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.scores import mark
 from tests.generated import annotators, each_observation, sparse_stars
 
@@ -24,7 +24,7 @@ def numbered(answers, size=3):
 def test_a_context_is_the_same_persons_other_answers_and_a_task_hides_its_own():
     data = numbered([1, 2, 5, 13, 400])
     short, long = (draw_test_set(data, context, 10_000, 0, longest=4) for context in (2, 4))
-    given, shown = long.queries.given, long.queries.shown
+    given, shown = long.questions.given, long.questions.shown
     assert not shown.level.any()
     assert all(list(task) == sorted(task) for task in each_observation(shown))
     assert long.outcome.tolist() == shown.attributes["won"].tolist() == short.outcome.tolist()
@@ -40,7 +40,7 @@ def test_a_context_is_the_same_persons_other_answers_and_a_task_hides_its_own():
 
 def test_an_annotators_context_is_on_other_prompts():
     labels = annotators(30, 12, 4, responses=16)[0]
-    tasks = draw_test_set(labels, 5, 10_000, 0).queries
+    tasks = draw_test_set(labels, 5, 10_000, 0).questions
     told, asked = (set(zip(x.person, x.prompt, strict=True)) for x in (tasks.given, tasks.shown))
     assert told and not told & asked
 
@@ -49,8 +49,8 @@ def test_a_choice_is_marked_on_its_whole_set():
     test_set = draw_test_set(numbered([1], size=4), 0, 10, 0)
     probability = np.where(test_set.outcome == 1, 0.4, 0.2)
     marks = mark(probability, test_set)
-    assert [*marks.correct, *marks.log_loss, *marks.brier] == pytest.approx([1, -np.log(0.4), 0.48])
-    assert mark(np.full(4, 0.25), test_set).correct == [0.25]
+    assert np.ravel(list(marks.by_metric.values())) == pytest.approx([1, -np.log(0.4), 0.48])
+    assert mark(np.full(4, 0.25), test_set).by_metric["accuracy"] == [0.25]
 
 
 def test_comparisons_are_between_neighbouring_levels():
@@ -62,6 +62,25 @@ def test_comparisons_are_between_neighbouring_levels():
             if len(levels) == 2 or (data.level[a] > data.level[b] and not between):
                 expected.add((a, b, data.level[a] == data.level[b]))
     assert set(zip(*data.comparisons(), strict=True)) == expected
+    made = np.bincount(data.owners()[data.comparisons()[0]], minlength=len(data))
+    assert data.comparison_counts.tolist() == made.tolist()
+
+
+def test_people_are_grouped_by_the_shape_of_their_answers():
+    data = replace(sparse_stars(90, 5, 3), person=np.arange(90) % 50, people=People(range(60)))
+    winners, losers, tied = data.comparisons()
+    person = data.person[data.owners()]
+    expected = np.column_stack([person[winners], data.item[winners], data.item[losers]])[~tied]
+    found, everyone = [], []
+    for people, item, above, below in data.by_pattern():
+        everyone += people.tolist()
+        found += [
+            x
+            for a, b in zip(above, below, strict=True)
+            for x in zip(people, item[a], item[b], strict=True)
+        ]
+    assert sorted(everyone) == list(range(60))
+    assert sorted(found) == sorted(map(tuple, expected))
 
 
 def test_no_one_person_holds_much_of_a_fit():

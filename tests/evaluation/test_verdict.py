@@ -22,9 +22,10 @@ def records(gains, *, people=200, answers=20_000, untold=None, told=True, sets=F
     def scores(gain, sd):
         noise = rng.normal(size=people)
         losses = 0.6 - gain + sd * (noise - noise.mean()) / noise.std()
-        marks = Marks(0.7 * ones, losses, ones, 0.7 * ones, 0 * ones, np.arange(people), ones)
+        by_metric = {"accuracy": 0.7 * ones, "log_loss": losses, "brier": ones}
+        marks = Marks(by_metric, 0.7 * ones, 0 * ones, np.arange(people), ones)
         asked = {"context": 4 * told, "queries": people, "unmatched_share": None}
-        return asdict(score(marks)) | asked
+        return score(marks).as_stored() | asked
 
     def record(model, gain):
         personal, made = model != "logit", scores(gain, sd * (model != "logit"))

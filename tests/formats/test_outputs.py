@@ -141,10 +141,15 @@ def load(path):
 def test_a_saved_model_gives_every_output_that_it_gave(path):
     expected = json.loads((path.parent / "outputs.json").read_text())[path.stem]
     asked = questions(path.parent.name, load(path), pd.read_csv(path.parent / "others.csv"))
+    if path.stem.startswith("probit") and path.parent.name in ("orders", "stars"):
+        # Format 2's release gave someone who said nothing less variance than someone whose answer
+        # says nothing. The second is right.
+        expected["utilities | nothing"] = expected["utilities | a tie"]
     changed = {}
     for name, then in expected.items():
         now = numbers(asked[name]())
-        tolerance = SAMPLED_TOLERANCE if name.startswith(("shares", "menu")) else TOLERANCE
+        is_sampled = name.startswith(("shares", "menu", "probability | several answers"))
+        tolerance = SAMPLED_TOLERANCE if is_sampled else TOLERANCE
         if now != pytest.approx(then, abs=tolerance, nan_ok=True):
             changed[name] = {"then": then, "now": now}
     assert not changed, json.dumps(changed)

@@ -10,11 +10,11 @@ from torch.nn.functional import huber_loss
 
 import prefbench
 from prefbench.data.observations import Items, Observations
-from prefbench.evaluation.queries import draw_test_set
-from prefbench.evaluation.scores import log_losses
+from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.splits import split_users
 from prefbench.models.baselines import factorisation
 from prefbench.models.baselines.factorisation import Factors, Ratings, standardised
+from prefbench.models.tuning import loss_on
 from tests.generated import sparse_stars
 
 
@@ -36,9 +36,7 @@ def test_matrix_completion_finds_the_rank_and_the_noise(rank, noise):
     data, truth = low_rank(2500, 60, rank, noise)
     train, test = split_users(data, 0, 0.2)
     model, test_set = prefbench.fit(train, "matrix-completion"), draw_test_set(test, 4, 4000, 0)
-    ours, best = (
-        log_losses(m.answer(test_set.queries), test_set.outcome).mean() for m in (model, truth)
-    )
+    ours, best = (loss_on(test_set, m) for m in (model, truth))
     assert model.converged
     assert ours < best + 0.025
     assert rank <= model.record.tuned["rank"] <= 2 * rank

@@ -10,7 +10,7 @@ import pytest
 import prefbench
 from prefbench.data.observations import Items, Observations
 from prefbench.data.sources.synthetic import rankings
-from prefbench.evaluation.queries import draw_test_set
+from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.scores import mark, score
 from prefbench.models.registry import FAMILIES
 from prefbench.models.tuning import loss_on
@@ -44,7 +44,7 @@ def test_a_pairs_two_sides_sum_to_one(family, context):
 def test_planted_structure_is_found(family):
     test_set = draw_test_set(planted(2000, seed=1), 3, 5000, seed=0)
     models = fitted(family), fitted("logit"), fitted("oracle")
-    ours, logit, oracle = (score(mark(m.answer(test_set.queries), test_set)) for m in models)
+    ours, logit, oracle = (score(mark(m.answer(test_set.questions), test_set)) for m in models)
     assert fitted(family).converged
     assert oracle.log_loss - 0.003 < ours.log_loss < logit.log_loss + 0.005
     if family not in BLIND_TO_CONTEXT:
@@ -170,12 +170,13 @@ def test_the_emptiest_and_smallest_questions_have_answers(family, given):
 
 @every_family
 def test_a_person_gets_the_answer_that_was_scored_on_one_order(family):
-    queries = draw_test_set(planted(50, seed=1), 3, 5, seed=0).queries
+    questions = draw_test_set(planted(50, seed=1), 3, 5, seed=0).questions
+    orders, pairs = (x.item.reshape(5, -1).tolist() for x in (questions.given, questions.shown))
     served = [
-        prefbench.Person(fitted(family), given.tolist()).probability(*pair)
-        for given, pair in zip(queries.given, queries.pairs.tolist(), strict=True)
+        prefbench.Person(fitted(family), [given]).probability(*pair)
+        for given, pair in zip(orders, pairs, strict=True)
     ]
-    assert served == pytest.approx(fitted(family).answer(queries), abs=1e-4)
+    assert served == pytest.approx(fitted(family).answer(questions)[::2], abs=1e-4)
 
 
 def separate_answers(kind, people, seed):
@@ -214,8 +215,8 @@ def test_separate_answers_are_learned_from_and_served_as_they_were_scored(family
     gain = loss_on(test_set, prefbench.fit(train, "logit")) - loss_on(test_set, model)
     assert gain > (0.04 if family in ("probit-ranking", "latent-class", "mixed-logit") else -0.01)
 
-    given, shown = test_set.queries.given, test_set.queries.shown
-    scored = np.split(model.answer(test_set.queries), shown.offsets[1:-1])
+    given, shown = test_set.questions.given, test_set.questions.shown
+    scored = np.split(model.answer(test_set.questions), shown.offsets[1:-1])
     for task in (0, 101, 502):
         answers = [as_answer(given, k) for k in np.flatnonzero(given.person == shown.person[task])]
         offered = shown.item[shown.rows_of(np.array([task]))].tolist()

@@ -9,7 +9,7 @@ import torch
 import prefbench
 from prefbench.data.observations import Items, Observations
 from prefbench.data.sources import synthetic
-from prefbench.evaluation.queries import draw_test_set
+from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.scores import mark, score
 from prefbench.evaluation.splits import split_users
 from prefbench.models.registry import FAMILIES
@@ -21,7 +21,7 @@ from tests.generated import choices_frame, pairs_frame, sparse_stars, utilities
 
 def log_loss(model, test, context=4):
     test_set = draw_test_set(test, context, 20_000, seed=0)
-    return score(mark(model.answer(test_set.queries), test_set)).log_loss
+    return score(mark(model.answer(test_set.questions), test_set)).log_loss
 
 
 @pytest.mark.parametrize("family", ["logit", "probit-pairwise"])

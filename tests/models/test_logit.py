@@ -178,7 +178,9 @@ def test_class_memberships_by_hand():
         Items([*"abc"]), np.array([[0, 1, 2]]), person=np.array([1]), people=People([0, 1])
     )
     joint = np.array([0.25 * 14 / 20 * 5 / 6, 0.75 / 6])
-    assert model.memberships(given) == pytest.approx(np.array([[0.25, 0.75], joint / joint.sum()]))
+    assert model.condition(given).memberships() == pytest.approx(
+        np.array([[0.25, 0.75], joint / joint.sum()])
+    )
 
 
 def test_two_classes_are_recovered_and_their_likelihood_is_that_of_the_answers():

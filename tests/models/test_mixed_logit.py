@@ -10,9 +10,7 @@ from scipy.special import log_softmax, logsumexp, softmax
 from scipy.stats import norm, qmc
 
 import prefbench
-from prefbench.data.observations import People
 from prefbench.models.logit.mixed import model as mixed
-from prefbench.models.users_answers import no_answers
 
 NAMES = ["price", "size", "speed"]
 MEAN = np.array([-1.0, 1.0, 0.5])
@@ -44,7 +42,7 @@ def fitted(**options):
 
 
 def population(model):
-    (belief,) = model.beliefs(no_answers(model, People([0])))
+    belief = model.prior()
     return belief.mean, belief.factor @ belief.factor.T
 
 

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 import prefbench
 from prefbench.data.observations import Items, Observations, People
-from prefbench.evaluation.queries import draw_test_set
+from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.scores import mark
 from prefbench.models.baselines.neural import NO_BETTER
 
@@ -91,8 +91,10 @@ def shoppers(users, seed):
 def test_it_learns_tastes_for_attributes_and_its_beliefs_give_its_answers():
     neural, logit = (prefbench.fit(shoppers(150, 0), family) for family in ("neural", "logit"))
     test_set = draw_test_set(shoppers(100, 1), 5, 2000, seed=0)
-    tasks = test_set.queries
-    ours, theirs = (mark(model.answer(tasks), test_set).log_loss for model in (neural, logit))
+    tasks = test_set.questions
+    ours, theirs = (
+        mark(model.answer(tasks), test_set).by_metric["log_loss"] for model in (neural, logit)
+    )
     assert ours.mean() < theirs.mean() - 0.1
     means = np.array([belief.mean for belief in neural.beliefs(tasks.given)])[tasks.shown.person]
     values = np.stack([tasks.shown.attributes[name] for name in neural.taste_names], 1)

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 import prefbench
 from prefbench.data.truths import Truth
-from prefbench.evaluation.queries import draw_test_set
+from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.splits import split_users
 from prefbench.models.tuning import loss_on
 from tests.generated import annotators

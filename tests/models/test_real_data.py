@@ -6,8 +6,8 @@ import pytest
 
 import prefbench
 from prefbench.data.sources.fetch import fetch
-from prefbench.evaluation.queries import draw_test_set
-from prefbench.evaluation.scores import log_losses
+from prefbench.evaluation.draws import draw_test_set
+from prefbench.models.tuning import loss_on
 
 COPIES = {
     "sushi": "sushi",
@@ -87,9 +87,7 @@ def test_small_data_does_not_overfit(fetched, name, people):
         test_set = draw_test_set(data.select(~chosen), 4, 20_000, seed)
         families = ("logit", "probit-pairwise", BEST_OF_THREE, "probit-ranking", "latent-class")
         models = (prefbench.fit(data.select(chosen), family, seed=seed) for family in families)
-        losses = np.array(
-            [log_losses(m.answer(test_set.queries), test_set.outcome).mean() for m in models]
-        )
+        losses = np.array([loss_on(test_set, m) for m in models])
         excess.append(losses - losses[0])
     assert np.mean(excess, axis=0).max() <= 0.005
 

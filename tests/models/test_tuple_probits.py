@@ -9,11 +9,11 @@ import torch
 import prefbench
 from prefbench.data.observations import Items, Observations
 from prefbench.data.sources import synthetic
-from prefbench.evaluation.queries import draw_test_set
-from prefbench.evaluation.scores import log_losses
+from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.splits import split_users
 from prefbench.models import evidence, priors
 from prefbench.models.probit.moments_counts import count_orders
+from prefbench.models.tuning import loss_on
 from prefbench.optim import backend
 from prefbench.optim.tuples import count_tuples
 from tests.generated import CAMPS, MEANS, sparse_stars, utilities
@@ -123,7 +123,7 @@ def test_counting_is_refused_where_people_gave_separate_answers(family):
 
 def log_loss(model, test):
     test_set = draw_test_set(test, 4, 10_000, seed=0)
-    return log_losses(model.answer(test_set.queries), test_set.outcome).mean()
+    return loss_on(test_set, model)
 
 
 @pytest.mark.parametrize("observe", ["order", "winner"])

@@ -10,25 +10,26 @@ import numpy as np
 import torch
 from scipy.sparse.linalg import lsqr
 
-from prefbench.data.observations import Observations, offsets_of, ranges
+from prefbench.data.observations import Groups, Observations
 from prefbench.errors import UnsupportedError
-from prefbench.evaluation.conversions import as_tasks
-from prefbench.evaluation.queries import TestSet, fitting_context
+from prefbench.evaluation.draws import fitting_context
+from prefbench.evaluation.questions import TestSet
 from prefbench.evaluation.scores import Scores, log_loss_gain, mark, score
 from prefbench.evaluation.splits import user_count
-from prefbench.evaluation.tasks import Tasks, single_answers
 from prefbench.models.baselines import neural_network as network
 from prefbench.models.baselines.neural_batches import padded_answers, rows_of
 from prefbench.models.baselines.neural_network import Reading
 from prefbench.models.baselines.neural_training import Architecture, Schedule, Trainer
 from prefbench.models.estimates import CodedModel
-from prefbench.models.logit.multinomial import GUMBEL_VARIANCE, Logit
+from prefbench.models.logit.multinomial import Logit, gumbel_noise
+from prefbench.models.posterior import Posterior, conditioned_once
 from prefbench.models.settings import Settings
 from prefbench.models.tuning import set_aside, validation_set
 from prefbench.numerics.belief import Belief
 from prefbench.numerics.multinomial import shares_within
 from prefbench.optim.backend import Parameters
 from prefbench.optim.draws import as_tensor
+from prefbench.seeds import generator
 
 NO_BETTER = "validation users showed no network to be better, so these are the logit's answers"
 # How far to go from the logit's utilities toward the network's.
@@ -59,6 +60,62 @@ class _Checkpoint:
     stalled: bool = True
 
 
+class NeuralPosterior(Posterior):
+    model: "Neural"
+
+    def _rows(self, data: Observations) -> network.Rows:
+        return rows_of(data, self.model.coding, self.model.arrays["tastes"], self.model.device)
+
+    @conditioned_once
+    def _readings(self) -> Iterator[tuple[np.ndarray, Reading]]:
+        given, device = self.given.one_by_one(np.random.default_rng(0)), self.model.device
+        rows = self._rows(given)
+        for people, index in padded_answers(given):
+            chose = torch.full((len(people),), not given.asked, device=device)
+            yield people, network.read(self.model.weights, rows.at(as_tensor(index, device)), chose)
+
+    def utility(self, shown: Observations) -> np.ndarray:
+        """Of each shown row, for the person who is choosing."""
+        model, rows = self.model, self._rows(shown)
+        by_person = Groups.of(shown.respondent.repeat(shown.sizes), self.given.person_count)
+        utility = model.coding.utilities(shown, model.arrays["tastes"].ravel())
+        for people, reading in self._readings():
+            theirs = by_person.members(people)
+            whose = as_tensor(np.arange(len(people)).repeat(by_person.sizes[people]), model.device)
+            offered = rows.at(as_tensor(theirs, model.device))
+            change = network.utilities(model.weights, reading, offered, whose) - offered.base
+            utility[theirs] += model.arrays["blend"] * change.cpu().numpy()
+        return utility
+
+    def choice(self, shown: Observations) -> np.ndarray:
+        return shares_within(self.utility(shown), shown.offsets)
+
+    def beliefs(self) -> Iterator[Belief]:
+        """The means give `choice`. The covariance is that of the Newton steps."""
+        arrays, coding, n = self.model.arrays, self.model.coding, self.model.coding.constant_count
+        loadings = np.vstack([arrays["item_factor"][:n], arrays["attribute_factor"]])
+        is_item, blend = np.arange(coding.size) < n, arrays["blend"]
+        found = {
+            person: (reading, place)
+            for people, reading in self._readings()
+            for place, person in enumerate(people.tolist())
+        }
+        for person, traits in enumerate(coding.covariates(self.given)):
+            taste, root, common, personal, item, liking, unsure = found[person][0].of(
+                found[person][1], coding.item_count
+            )
+            own, variance = np.zeros(coding.size), is_item * np.exp(arrays["log_own_variance"])
+            if n:
+                own[item], variance[item] = liking, unsure
+            common, personal = 1 + blend * (common - 1), blend * personal
+            mean = common * np.r_[1, traits] @ arrays["tastes"] + personal * (
+                loadings @ taste + own
+            )
+            both = coding.centred(np.c_[mean, personal * loadings @ np.linalg.inv(root).T])
+            belief = Belief.of(both[:, 0], both[:, 1:], gumbel_noise(coding))
+            yield replace(belief, diagonal=personal**2 * variance)
+
+
 class Neural(CodedModel):
     """`tastes` are the logit's, and the other arrays are the network's weights."""
 
@@ -75,10 +132,11 @@ class Neural(CodedModel):
     }
     uses_attributes: ClassVar = True
     Options: ClassVar[type] = NeuralOptions
+    Posterior: ClassVar = NeuralPosterior
 
     @classmethod
     def fit(cls, data: Observations, settings: Settings) -> Self:
-        data = single_answers(data.select(data.sizes >= 2), settings.seed)
+        data = data.select(data.sizes >= 2).one_by_one(generator(settings.seed, "copies"))
         if not fitting_context(data, 2) >= (1 if data.separate else 2):
             raise UnsupportedError(
                 "neural learns to predict part of what a person said from the rest. That takes "
@@ -113,7 +171,7 @@ class Neural(CodedModel):
         # Fewer people may have seen fewer levels of an attribute, but the network needs them all.
         logit = Logit.fit(fitting, settings)
         logit = Logit.of_tastes(plan.coding, _same_utilities(logit, plan, fitting))
-        trainer, judge = Trainer(plan, fitting, logit.tastes), _Judge(test_set, logit, data)
+        trainer, judge = Trainer(plan, fitting, logit.tastes), _Judge(test_set, logit)
         for _ in range(_MOST_ROUNDS):
             solution = trainer.train(parameters, schedule)
             parameters, steps = solution.parameters, steps + solution.steps
@@ -146,57 +204,8 @@ class Neural(CodedModel):
             raise ValueError("its layers do not fit together")
 
     @cached_property
-    def _weights(self) -> Parameters:
+    def weights(self) -> Parameters:
         return {name: torch.tensor(x).float().to(self.device) for name, x in self.arrays.items()}
-
-    def _readings(self, given: Observations) -> Iterator[tuple[np.ndarray, Reading]]:
-        rows = rows_of(given, self.coding, self.arrays["tastes"], self.device)
-        for people, index in padded_answers(given):
-            chose = torch.full((len(people),), not given.asked, device=self.device)
-            yield people, network.read(self._weights, rows.at(as_tensor(index, self.device)), chose)
-
-    def utility(self, tasks: Tasks) -> np.ndarray:
-        """Of each shown row, for the person who is choosing."""
-        shown, tastes = tasks.shown, self.arrays["tastes"]
-        rows, chooser = rows_of(shown, self.coding, tastes, self.device), shown.unit[shown.owners()]
-        by_person = np.argsort(chooser, kind="stable")
-        counts = np.bincount(chooser, minlength=tasks.given.person_count)
-        first, utility = offsets_of(counts), self.coding.taste_design(shown) @ tastes.ravel()
-        for people, reading in self._readings(tasks.given):
-            theirs = by_person[ranges(first[people], counts[people])]
-            whose = as_tensor(np.repeat(np.arange(len(people)), counts[people]), self.device)
-            offered = rows.at(as_tensor(theirs, self.device))
-            change = network.utilities(self._weights, reading, offered, whose) - offered.base
-            utility[theirs] += self.arrays["blend"] * change.cpu().numpy()
-        return utility
-
-    def task_probabilities(self, tasks: Tasks) -> np.ndarray:
-        return shares_within(self.utility(tasks), tasks.shown.offsets)
-
-    def beliefs(self, given: Observations) -> Iterator[Belief]:
-        """The means give `task_probabilities`. The covariance is that of the Newton steps."""
-        arrays, coding, n = self.arrays, self.coding, self.coding.constant_count
-        loadings = np.vstack([arrays["item_factor"][:n], arrays["attribute_factor"]])
-        is_item, blend = np.arange(coding.size) < n, arrays["blend"]
-        found = {
-            person: (reading, place)
-            for people, reading in self._readings(given)
-            for place, person in enumerate(people.tolist())
-        }
-        for person, traits in enumerate(coding.covariates(given)):
-            taste, root, common, personal, item, liking, unsure = found[person][0].of(
-                found[person][1], coding.item_count
-            )
-            own, variance = np.zeros(coding.size), is_item * np.exp(arrays["log_own_variance"])
-            if n:
-                own[item], variance[item] = liking, unsure
-            common, personal = 1 + blend * (common - 1), blend * personal
-            mean = common * np.r_[1, traits] @ arrays["tastes"] + personal * (
-                loadings @ taste + own
-            )
-            both = coding.centred(np.c_[mean, personal * loadings @ np.linalg.inv(root).T])
-            belief = Belief.of(both[:, 0], both[:, 1:], GUMBEL_VARIANCE * is_item)
-            yield replace(belief, diagonal=personal**2 * variance)
 
 
 def _same_utilities(logit: Logit, plan: Architecture, data: Observations) -> np.ndarray:
@@ -209,22 +218,18 @@ def _same_utilities(logit: Logit, plan: Architecture, data: Observations) -> np.
 class _Judge:
     """Scores networks on validation users, against the logit that they start from."""
 
-    def __init__(self, test_set: TestSet, logit: Logit, data: Observations) -> None:
-        self._test_set, queries = test_set, test_set.queries
-        self._scored: slice | np.ndarray
-        self._tasks, self._scored = (
-            (queries, slice(None)) if isinstance(queries, Tasks) else as_tasks(queries, data.items)
-        )
-        self._base = logit.utility(self._tasks.shown)
+    def __init__(self, test_set: TestSet, logit: Logit) -> None:
+        self._test_set, self._shown = test_set, test_set.questions.shown
+        self._base = logit.utility(self._shown)
         self._logit = self._scores(self._base)
 
     def _scores(self, utility: np.ndarray) -> Scores:
-        shares = shares_within(utility, self._tasks.shown.offsets)
-        return score(mark(shares[self._scored], self._test_set))
+        return score(mark(shares_within(utility, self._shown.offsets), self._test_set))
 
     def __call__(self, model: Neural) -> tuple[float, float, bool]:
         """The best gain in log-loss, the blend that gives it, and whether any gain is clear."""
-        change = model.utility(self._tasks) - self._base
+        posterior = NeuralPosterior(model, self._test_set.questions.given)
+        change = posterior.utility(self._shown) - self._base
         gains = [log_loss_gain(self._scores(self._base + x * change), self._logit) for x in _BLENDS]
         best = int(np.argmax([gain.value for gain in gains]))
         return gains[best].value, _BLENDS[best], any(gain.interval()[0] > 0 for gain in gains)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from prefbench.data.observations import Observations, offsets_of, ranges
+from prefbench.data.observations import Observations, offsets_of
 from prefbench.models.baselines.neural_network import Rows
 from prefbench.models.coding import Coding
 from prefbench.optim.draws import Sampler, as_tensor
@@ -29,7 +29,7 @@ Batch = tuple[Rows, Tensor, Rows]
 
 def rows_of(data: Observations, coding: Coding, tastes: np.ndarray, device: str) -> Rows:
     """All of the data's rows, and a spare one, so that padding has something to point at."""
-    parts = data.item, data.level, coding.taste_design(data) @ tastes.ravel(), coding.design(data)
+    parts = data.item, data.level, coding.utilities(data, tastes.ravel()), coding.design(data)
     spared = (np.concatenate([x, np.zeros((1, *x.shape[1:]), x.dtype)]) for x in parts)
     item, level, base, design = (as_tensor(x, device) for x in spared)
     return Rows(item.long(), level.float(), base.float(), design.float())
@@ -95,28 +95,25 @@ def _widened(index: Tensor, width: int) -> Tensor:
 
 def _answers_as_rows(data: Observations) -> tuple[Observations, np.ndarray]:
     """Each person as one observation with a row for each answer, and the answer of each row."""
-    assert data.person is not None
-    counts, nothing = np.bincount(data.person), np.zeros(len(data), np.int8)
-    person = np.flatnonzero(counts)
-    offsets = offsets_of(counts[person])
+    by_person, nothing = data.by_person, np.zeros(len(data), np.int8)
+    person = np.flatnonzero(by_person.sizes)
+    offsets = offsets_of(by_person.sizes[person])
     parts = Observations(
         "rankings", data.items, offsets, nothing, nothing, person, people=data.people
     )
-    return parts, np.argsort(data.person, kind="stable")
+    return parts, by_person.order
 
 
 def padded_answers(given: Observations) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Groups of people who said about as much, and the (people, answers, size) rows of each."""
-    person, count = given.unit, given.person_count
-    answers, size = np.bincount(person, minlength=count), np.ones(count, int)
-    np.maximum.at(size, person, given.sizes)
-    by_person, first = np.argsort(person, kind="stable"), offsets_of(answers)
+    answers, size = given.by_person.sizes, np.ones(given.person_count, int)
+    np.maximum.at(size, given.respondent, given.sizes)
     shape = np.frexp(answers)[1] * 64 + np.frexp(size)[1]
     for alike in (np.flatnonzero(shape == value) for value in np.unique(shape)):
         most, widest = max(answers[alike].max(), 1), size[alike].max()
         step = int(np.clip(_SERVING_FLOATS // (most * widest**2), 1, _MOST_SERVED))
         for people in np.split(alike, range(step, len(alike), step)):
-            theirs = by_person[ranges(first[people], answers[people])]
+            theirs = given.by_person.members(people)
             sizes = np.zeros((len(people), most), int)
             sizes[np.arange(most) < answers[people, None]] = given.sizes[theirs]
             index = np.full((*sizes.shape, widest), -1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -10,19 +11,19 @@ from scipy.special import logsumexp, softmax
 from prefbench.data.observations import ORDERED_KINDS, Observations
 from prefbench.data.shuffles import sample_users
 from prefbench.errors import InputError, UnsupportedError
-from prefbench.evaluation.tasks import Tasks
 from prefbench.models.choice_sets import ChoiceSets
 from prefbench.models.coding import Coding
 from prefbench.models.estimates import CodedModel
 from prefbench.models.logit.answers import WholeAnswers, posterior_mode, purpose_of
 from prefbench.models.logit.mixture import Mixture, MixtureLikelihood
 from prefbench.models.logit.multinomial import (
-    GUMBEL_VARIANCE,
     Logit,
     LogitOptions,
+    gumbel_noise,
     learns_whole_answers,
     require_penalty,
 )
+from prefbench.models.posterior import Posterior, Sample
 from prefbench.models.registry import ONLY_PAIRS
 from prefbench.models.settings import Settings
 from prefbench.models.tuning import set_aside
@@ -58,6 +59,58 @@ class LatentClassOptions:
             raise InputError(f"classes must be from 1 to {MOST_CLASSES}, not {self.classes}.")
 
 
+class LatentClassPosterior(Posterior):
+    model: "LatentClass"
+
+    @cached_property
+    def _joint(self) -> np.ndarray:
+        """(classes, people): the log chance of being in each class and giving these answers."""
+        model, given = self.model, self.given
+        with np.errstate(divide="ignore"):
+            joint = np.log(model.class_shares)[:, None].repeat(given.person_count, 1)
+        if len(given):
+            sets = ChoiceSets.of(given, given.weight)
+            person = given.respondent[sets.observation]
+            for total, tastes in zip(joint, model.tastes.T, strict=True):
+                each = sets.log_likelihoods(model.coding.utilities(given, tastes), given)
+                total += np.bincount(person, each, len(total))
+        return joint
+
+    @cached_property
+    def _memberships(self) -> np.ndarray:
+        return softmax(self._joint, 0).T
+
+    def memberships(self) -> np.ndarray:
+        return self._memberships
+
+    def log_likelihoods(self) -> np.ndarray:
+        return logsumexp(self._joint, 0)
+
+    def choice(self, shown: Observations) -> np.ndarray:
+        utility = self.model.coding.utilities(shown, self.model.tastes)
+        member = self._memberships[shown.respondent.repeat(shown.sizes)]
+        return np.einsum("rc,rc->r", member, shares_within(utility, shown.offsets))
+
+    def _class_tastes(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each person: their (tastes, classes) in the user's units, and their memberships."""
+        coding = self.model.coding
+        parts = np.array([coding.centred(x) for x in np.split(self.model.tastes, coding.parts)])
+        for covariates, member in zip(
+            coding.covariates(self.given), self._memberships, strict=True
+        ):
+            yield np.tensordot(np.r_[1, covariates], parts, 1), member
+
+    def beliefs(self) -> Iterator[Belief]:
+        noise = gumbel_noise(self.model.coding)
+        for tastes, member in self._class_tastes():
+            mean = tastes @ member
+            yield Belief.of(mean, (tastes - mean[:, None]) * np.sqrt(member), noise)
+
+    def samples(self, items: np.ndarray, draws: int, seed: int) -> Iterator[Sample]:
+        for tastes, member in self._class_tastes():
+            yield Sample(tastes[items], member, gumbel=True)
+
+
 class LatentClass(CodedModel):
     """`mean[i, c]` is item i's constant in class c, and `share[c]` the class's share of people.
 
@@ -68,6 +121,7 @@ class LatentClass(CodedModel):
     uses_attributes: ClassVar = True
     gumbel: ClassVar = True
     Options: ClassVar[type] = LatentClassOptions
+    Posterior: ClassVar = LatentClassPosterior
 
     @classmethod
     def fit(cls, data: Observations, settings: Settings) -> Self:
@@ -144,36 +198,9 @@ class LatentClass(CodedModel):
         tastes = self.class_tastes if self.coding.constants else self.arrays["mean"]
         return tastes[: self.coding.item_count] @ self.class_shares
 
-    def memberships(self, given: Observations) -> np.ndarray:
-        """(people, classes): the chance that each person is in each class, after their answers."""
-        with np.errstate(divide="ignore"):
-            joint = np.log(self.class_shares)[:, None].repeat(given.person_count, 1)
-        if len(given) and given.person is not None:
-            sets, design = ChoiceSets.of(given, given.weight), self.coding.taste_design(given)
-            person = given.person[sets.observation]
-            for total, tastes in zip(joint, self.tastes.T, strict=True):
-                total += np.bincount(
-                    person, sets.log_likelihoods(design @ tastes, given), len(total)
-                )
-        return softmax(joint, 0).T
-
-    def task_probabilities(self, tasks: Tasks) -> np.ndarray:
-        shown = tasks.shown
-        assert shown.person is not None
-        design, chooser = self.coding.taste_design(shown), shown.person.repeat(shown.sizes)
-        total = np.zeros(len(shown.item))
-        for member, tastes in zip(self.memberships(tasks.given).T, self.tastes.T, strict=True):
-            total += member[chooser] * shares_within(design @ tastes, shown.offsets)
-        return total
-
-    def beliefs(self, given: Observations) -> Iterator[Belief]:
-        coding = self.coding
-        parts = np.array([coding.centred(x) for x in np.split(self.tastes, coding.parts)])
-        noise = GUMBEL_VARIANCE * (np.arange(coding.size) < coding.constant_count)
-        for traits, member in zip(coding.covariates(given), self.memberships(given), strict=True):
-            tastes = np.tensordot(np.r_[1, traits], parts, 1)
-            mean = tastes @ member
-            yield Belief.of(mean, (tastes - mean[:, None]) * np.sqrt(member), noise)
+    @property
+    def classes(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.class_shares, self.class_tastes
 
 
 def _ring_pairs(data: Observations, seed: int) -> Observations:

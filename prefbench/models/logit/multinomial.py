@@ -11,8 +11,6 @@ from scipy.sparse import block_diag, csr_array, eye_array, hstack
 
 from prefbench.data.observations import ORDERED_KINDS, Observations
 from prefbench.errors import InputError
-from prefbench.evaluation.queries import Queries
-from prefbench.evaluation.tasks import Tasks
 from prefbench.models import priors
 from prefbench.models.coding import Coding
 from prefbench.models.estimates import CodedModel
@@ -29,9 +27,9 @@ from prefbench.models.logit.answers import (
     weighted_orders,
 )
 from prefbench.models.logit.standard_errors import estimates_at
+from prefbench.models.posterior import Posterior
 from prefbench.models.settings import Settings
 from prefbench.numerics.belief import Belief
-from prefbench.numerics.logistic import log_win_probability
 from prefbench.numerics.long_orders import order_likelihood
 from prefbench.numerics.multinomial import pair_likelihood, shares_within
 from prefbench.numerics.newton import Likelihood, maximise
@@ -68,6 +66,26 @@ def require_penalty(penalty: float | None) -> None:
         raise InputError(f"penalty must be 0 or more, not {penalty}.")
 
 
+class LogitPosterior(Posterior):
+    """Only their covariates set people apart."""
+
+    model: "Logit"
+
+    def choice(self, shown: Observations) -> np.ndarray:
+        return shares_within(self.model.utility(shown), shown.offsets)
+
+    def beliefs(self) -> Iterator[Belief]:
+        coding = self.model.coding
+        tastes, noise = coding.centred(self.model.tastes.T), gumbel_noise(coding)
+        for covariates in coding.covariates(self.given):
+            yield Belief.of(tastes @ np.r_[1, covariates], np.zeros((coding.size, 0)), noise)
+
+
+def gumbel_noise(coding: Coding) -> np.ndarray:
+    """The variance that each taste gains on every occasion."""
+    return GUMBEL_VARIANCE * (np.arange(coding.size) < coding.constant_count)
+
+
 class Logit(CodedModel):
     """`mean` holds the items' constants. With attributes or covariates, `tastes` holds a row of
     standardised tastes for the average person, and a row of shifts for each covariate."""
@@ -78,6 +96,7 @@ class Logit(CodedModel):
     personal: ClassVar = False
     gumbel: ClassVar = True
     Options: ClassVar[type] = LogitOptions
+    Posterior: ClassVar[type[Posterior]] = LogitPosterior
 
     @classmethod
     def fit(cls, data: Observations, settings: Settings) -> Self:
@@ -147,24 +166,8 @@ class Logit(CodedModel):
             return self.arrays["mean"]
         return self.coding.centred(self.tastes[0])[: self.coding.item_count]
 
-    def probabilities(self, queries: Queries) -> np.ndarray:
-        if self.coding.columns:
-            return super().probabilities(queries)
-        first, second = self.arrays["mean"][queries.pairs.T]
-        return np.exp(log_win_probability(first - second, np))
-
     def utility(self, shown: Observations) -> np.ndarray:
-        return self.coding.taste_design(shown) @ self.tastes.ravel()
-
-    def task_probabilities(self, tasks: Tasks) -> np.ndarray:
-        return shares_within(self.utility(tasks.shown), tasks.shown.offsets)
-
-    def beliefs(self, given: Observations) -> Iterator[Belief]:
-        coding, n = self.coding, self.coding.constant_count
-        tastes = coding.centred(self.tastes.T)
-        noise = GUMBEL_VARIANCE * (np.arange(coding.size) < n)
-        for traits in coding.covariates(given):
-            yield Belief.of(tastes @ np.r_[1, traits], np.zeros((coding.size, 0)), noise)
+        return self.coding.utilities(shown, self.tastes.ravel())
 
 
 def learns_whole_answers(data: Observations, coding: Coding, settings: Settings) -> bool:

@@ -1,5 +1,6 @@
 """The nested logit: items in one of the user's nests are closer substitutes than the rest."""
 
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -9,9 +10,6 @@ from scipy.sparse import csr_array, diags_array, hstack, issparse
 
 from prefbench.data.observations import Observations
 from prefbench.errors import InputError, UnsupportedError
-from prefbench.evaluation.queries import Queries
-from prefbench.evaluation.tasks import Tasks
-from prefbench.models.base import Model
 from prefbench.models.coding import Coding
 from prefbench.models.logit.answers import (
     WholeAnswers,
@@ -20,8 +18,9 @@ from prefbench.models.logit.answers import (
     posterior_mode,
     purpose_of,
 )
-from prefbench.models.logit.multinomial import Logit, LogitOptions, is_short
+from prefbench.models.logit.multinomial import Logit, LogitOptions, LogitPosterior, is_short
 from prefbench.models.logit.standard_errors import covariance_at, has_clusters, variance_weights
+from prefbench.models.posterior import Sample
 from prefbench.models.settings import Settings
 from prefbench.numerics.nests import Branches
 from prefbench.numerics.newton import LEAST_RIDGE, MOST_EXACT, Curvature, Peak, maximise
@@ -96,11 +95,40 @@ class _NestLikelihood:
         return Curvature(axes * values.clip(min=0) @ axes.T, None)
 
 
+class NestedPosterior(LogitPosterior):
+    def choice(self, shown: Observations) -> np.ndarray:
+        arrays = self.model.arrays
+        if "nest" not in arrays:
+            return super().choice(shown)
+        branches = Branches.of(shown.owners(), arrays["nest"][shown.item])
+        return np.exp(branches.log_chances(self.model.utility(shown), arrays["scale"]))
+
+    def samples(self, items: np.ndarray, draws: int, seed: int) -> Iterator[Sample]:
+        """The noise is λ times the sum of a Gumbel and the log of the nest's stable variable.
+
+        That positive stable variable comes from Kanter's (1975) formula.
+        """
+        arrays, rng = self.model.arrays, np.random.default_rng(seed)
+        if "nest" not in arrays:
+            yield from super().samples(items, draws, seed)
+            return
+        nest, scale = arrays["nest"][items], arrays["scale"].clip(max=1 - 1e-9)[:, None]
+        for means in super().samples(items, draws, seed):
+            noise = scale[nest] * rng.gumbel(size=(len(items), draws))
+            angle = rng.uniform(0, np.pi, (len(scale), draws))
+            wait = rng.exponential(1, (len(scale), draws))
+            shared = scale * np.log(np.sin(scale * angle)) - np.log(np.sin(angle))
+            noise += (shared + (1 - scale) * np.log(np.sin((1 - scale) * angle) / wait))[nest]
+            utility = means.utility + noise - noise.mean(1, keepdims=True)
+            yield Sample(utility.astype(np.float32), np.full(draws, 1 / draws))
+
+
 class NestedLogit(Logit):
     """`nest[i]` is item i's nest, and `scale[m]` its λ. An item that stands alone has λ = 1."""
 
     uses_features: ClassVar = False
     Options: ClassVar[type] = NestedOptions
+    Posterior: ClassVar = NestedPosterior
 
     @classmethod
     def fit(cls, data: Observations, settings: Settings) -> Self:
@@ -180,31 +208,6 @@ class NestedLogit(Logit):
             known = nest.dtype.kind == "i" and np.isin(nest, np.arange(len(scale))).all()
             if not (known and nest.shape == (len(self.items),) and (scale > 0).all()):
                 raise ValueError("its nests do not match its items")
-
-    def probabilities(self, queries: Queries) -> np.ndarray:
-        return Model.probabilities(self, queries)
-
-    def task_probabilities(self, tasks: Tasks) -> np.ndarray:
-        if "nest" not in self.arrays:
-            return super().task_probabilities(tasks)
-        shown = tasks.shown
-        branches = Branches.of(shown.owners(), self.arrays["nest"][shown.item])
-        return np.exp(branches.log_chances(self.utility(shown), self.arrays["scale"]))
-
-    def shared_noise(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each item's λ, and (items, count) draws that make λ·Gumbel into the nests' own noise.
-
-        A draw is λ times the log of a positive stable variable, by Kanter's (1975) formula.
-        """
-        nest = self.arrays.get("nest", np.zeros(len(self.items), int))
-        scale = self.arrays.get("scale", np.ones(1)).clip(max=1 - 1e-9)[:, None]
-        angle, wait = (
-            rng.uniform(0, np.pi, (len(scale), count)),
-            rng.exponential(1, (len(scale), count)),
-        )
-        draws = scale * np.log(np.sin(scale * angle)) - np.log(np.sin(angle))
-        draws += (1 - scale) * np.log(np.sin((1 - scale) * angle) / wait)
-        return scale[nest, 0], draws[nest]
 
 
 def _nest_of_items(labels: list[Any], nests: tuple[tuple[str, ...], ...]) -> np.ndarray:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from prefbench.data.observations import Observations
-from prefbench.evaluation.queries import TestSet, comparisons
+from prefbench.evaluation.questions import TestSet
 from prefbench.evaluation.splits import user_count
 from prefbench.models.audiences import audiences
 from prefbench.models.evidence import busy_items
@@ -103,7 +103,7 @@ def _solve(
     size = int(min(_DRAWN_ITEMS, data.sizes.max()))
     draws = replace(_draws(data, settings, size, rank, effort), warm=start is not None)
     free = ProbitParameters(data, settings, draws, DrawShape(size, 2), _SHRINKAGE)
-    winners, losers = comparisons(1, size, True)
+    winners, losers = list(range(size - 1)), list(range(1, size))
 
     def likelihood(
         parameters: Parameters, mean: Tensor, factor: Tensor, diagonal: Tensor, said: Tensor

@@ -1,29 +1,20 @@
 """A probit with known parameters: utilities are N(mean, factor·factorᵀ + diag(diagonal))."""
 
-from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
-from torch import Tensor
 
-from prefbench.data.observations import Observations
 from prefbench.errors import InputError
-from prefbench.evaluation.queries import Queries
-from prefbench.evaluation.tasks import Tasks
 from prefbench.models.estimates import CodedModel
-from prefbench.models.probit import posterior
+from prefbench.models.probit.posterior import ProbitPosterior
 from prefbench.models.probit.tastes import Tastes
-from prefbench.numerics import orthant
 from prefbench.numerics.belief import Belief
-from prefbench.numerics.utilities import Utilities, normalised
+from prefbench.numerics.utilities import normalised
 from prefbench.optim.draws import as_tensor
 
-_WORKING_FLOATS = 1 << 18
-_LEAST_BATCH = 512
-# This much gives identical items even odds, and every order a chance. An order that a singular
-# covariance rules out may need more, for the arithmetic to hold.
-_TRACE_OF_NOISE, _MORE_NOISE = 1e-9, 1e-5
-_SHARE_POINTS = 1 << 17
+# This much gives identical items even odds, and a chance to answers that a singular covariance
+# rules out. With less, the arithmetic of such answers fails.
+_LEAST_VARIANCE = 1e-5
 
 
 class Probit(CodedModel):
@@ -35,6 +26,7 @@ class Probit(CodedModel):
     """
 
     axes: ClassVar = {"mean": "n", "factor": "nr", "diagonal": "n"}
+    Posterior: ClassVar = ProbitPosterior
 
     def __init__(self, mean: Any, covariance: Any = None, **arrays: Any) -> None:
         if "factor" not in arrays:
@@ -72,8 +64,11 @@ class Probit(CodedModel):
                 else shift
             )
             diagonal = scaled
-        stable = diagonal + _MORE_NOISE if one_occasion else diagonal * arrays["persistence"]
-        fresh = (diagonal - stable).clip(min=_TRACE_OF_NOISE if one_occasion else _MORE_NOISE)
+        if one_occasion:
+            stable, fresh = diagonal.clip(min=_LEAST_VARIANCE), np.zeros(len(diagonal))
+        else:
+            stable = diagonal * arrays["persistence"]
+            fresh = (diagonal - stable).clip(min=_LEAST_VARIANCE)
         if coding.names:
             mean, factor, stable = (
                 np.concatenate([x, arrays[f"attribute_{name}"]])
@@ -99,67 +94,15 @@ class Probit(CodedModel):
             np.diag(diagonal) - (diagonal[:, None] + diagonal - diagonal.mean()) / len(diagonal)
         )
 
-    def _utilities(self, lookups: int, noise: float) -> Utilities:
-        mean, factor, diagonal = (as_tensor(x, self.device).double() for x in self.normal_form())
-        return Utilities(mean, factor, diagonal + noise, lookups)
+    @property
+    def is_identified(self) -> bool:
+        return self.correlated or type(self) is Probit
 
-    def _differences(
-        self, utilities: Utilities, queries: Queries, winners: list[int], losers: list[int]
-    ) -> tuple[Tensor, Tensor]:
-        """The stated comparisons, then the ones between these slots."""
-        stated, slots = queries.comparisons(), as_tensor(queries.slots(), self.device)
-        return utilities.differences(slots, stated[0] + winners, stated[1] + losers)
-
-    def task_probabilities(self, tasks: Tasks) -> np.ndarray:
-        tastes = self.tastes(one_occasion=not tasks.given.separate)
-        return posterior.task_probabilities(tastes, self.coding, tasks)
-
-    def beliefs(self, given: Observations) -> Iterator[Belief]:
-        coding, n = self.coding, len(self.items)
-        tastes = self.tastes(one_occasion=not given.separate)
-        kept = slice(n - coding.constant_count, None)
-        for belief in posterior.beliefs(tastes, coding, given):
-            if not coding.names:
-                yield belief
-                continue
-            # A change of units mixes the attributes' own variances, so they join the factor.
-            own = (
-                np.eye(len(belief.mean), len(coding.names), -n) * np.sqrt(belief.diagonal)[:, None]
-            )
-            mean, factor, learned = (
-                coding.in_units(x[kept])
-                for x in (belief.mean, np.hstack([belief.factor, own]), belief.learned)
-            )
-            diagonal = np.pad(belief.diagonal[:n], (0, len(coding.names)))
-            yield Belief(mean, factor, diagonal[kept], learned, belief.noise[kept])
-
-    def probabilities(self, queries: Queries) -> np.ndarray:
-        if self.record.separate or not queries.one_occasion:
-            return super().probabilities(queries)
-        answers = self._conditioned(queries, _TRACE_OF_NOISE)
-        if (lost := np.isnan(answers)).any():
-            answers[lost] = self._conditioned(queries.take(lost), _MORE_NOISE)
-        return answers
-
-    def _conditioned(self, queries: Queries, noise: float) -> np.ndarray:
-        slots = queries.given[0].size + 2
-        utilities = self._utilities(len(queries) * slots, noise)
-        step = max(_LEAST_BATCH, _WORKING_FLOATS // slots**2) if slots <= 64 else 64
-        step *= 1 if self.device == "cpu" else orthant.GPU_BATCH_FACTOR
-        batches = (queries.take(slice(at, at + step)) for at in range(0, len(queries), step))
-        answers = orthant.last_is_positive(
-            self._differences(utilities, batch, [slots - 2], [slots - 1]) for batch in batches
-        )
-        return answers.cpu().numpy()
-
-    def choice_shares(self, context: Queries, offered: np.ndarray) -> np.ndarray:
-        first = context.given[0].size
-        others = list(range(first + 1, first + len(offered)))
-        against_first = Queries(context.given, offered[None])
-        mean, covariance = self._differences(
-            self._utilities(0, _MORE_NOISE), against_first, others, [first] * len(others)
-        )
-        return orthant.largest_shares(mean, covariance, len(others), _SHARE_POINTS).cpu().numpy()
+    def prior(self) -> Belief:
+        if self.coding.names:
+            return super().prior()
+        mean, factor, diagonal = self.normal_form()
+        return Belief(mean, factor, diagonal, factor[:, :0], np.zeros(len(mean)))
 
 
 def _factorised(mean: Any, covariance: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

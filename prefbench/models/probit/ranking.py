@@ -9,7 +9,6 @@ import torch
 from prefbench.data.observations import ORDERED_KINDS, Observations
 from prefbench.data.shuffles import sample_users, strict_orders
 from prefbench.errors import InputError, UnsupportedError
-from prefbench.evaluation.tasks import single_answers
 from prefbench.models.base import IGNORES_COVARIATES
 from prefbench.models.coding import Coding
 from prefbench.models.item_map import ItemMap
@@ -24,6 +23,7 @@ from prefbench.models.probit.standard_errors import add_coefficients
 from prefbench.models.registry import ONLY_PAIRS
 from prefbench.models.settings import Settings
 from prefbench.models.tuning import clearly_best, set_aside, validation_set
+from prefbench.seeds import generator
 
 # An answer's likelihood costs the cube of its items. Longer orders are drawn from, in pieces.
 _LONGEST_ORDER, _LARGEST_SET = 24, 256
@@ -117,7 +117,7 @@ def _single_answers(data: Observations, seed: int) -> Observations:
     """Counted pairs as so many answers; and orders with their ties shuffled, as in a query."""
     if data.kind in ORDERED_KINDS:
         return strict_orders(data, seed, 2 * _LONGEST_ORDER)
-    return single_answers(data, seed)
+    return data.one_by_one(generator(seed, "copies"), 1000)
 
 
 def _arrays(fit: PanelFit, coding: Coding) -> dict[str, np.ndarray]:

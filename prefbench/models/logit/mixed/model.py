@@ -12,7 +12,7 @@ from torch import Tensor
 
 from prefbench.data.observations import ORDERED_KINDS, Observations
 from prefbench.errors import InputError, UnsupportedError, option
-from prefbench.evaluation.tasks import Tasks
+from prefbench.evaluation.questions import Questions
 from prefbench.models.choice_sets import ChoiceSets
 from prefbench.models.coding import Coding
 from prefbench.models.estimates import CodedModel
@@ -113,7 +113,7 @@ class MixedLogit(CodedModel):
         if self.arrays["taste_mean"].shape != shape:
             raise ValueError("its tastes do not match its attributes")
 
-    def task_probabilities(self, tasks: Tasks) -> np.ndarray:
+    def task_probabilities(self, tasks: Questions) -> np.ndarray:
         shown, chances = tasks.shown, np.ones(len(tasks.shown.item))
         assert shown.person is not None
         points = normal_points(self.coding.size, _POINTS).to(self.device)
