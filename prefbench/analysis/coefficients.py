@@ -35,7 +35,7 @@ class Variation(TypedDict):
     correlation: list[list[float]] | None
 
 
-class Tastes(TypedDict, total=False):
+class Estimates(TypedDict, total=False):
     """A key is there only if the model has that part."""
 
     coefficients: list[Coefficient]
@@ -56,7 +56,7 @@ class Tastes(TypedDict, total=False):
     class_taste_names: list[Any]
 
 
-def findings_of(model: Model, price: str | None = None) -> Tastes:
+def findings_of(model: Model, price: str | None = None) -> Estimates:
     """Empty if the model has neither coefficients nor classes.
 
     `price` names an attribute. By default it is the one called price or cost, if there is one.
@@ -82,7 +82,7 @@ def findings_of(model: Model, price: str | None = None) -> Tastes:
         )
     ]
     lists_constants = coding.constants and len(rows) >= coding.size - 1
-    found: Tastes = {
+    found: Estimates = {
         "coefficients": rows,
         "log_likelihood": model.log_likelihood,
         "clusters": clusters,
@@ -96,7 +96,7 @@ def findings_of(model: Model, price: str | None = None) -> Tastes:
     return found | _classes(model)
 
 
-def _classes(model: Model) -> Tastes:
+def _classes(model: Model) -> Estimates:
     if model.classes is None:
         return {}
     shares, tastes = model.classes
@@ -140,12 +140,12 @@ def price_name(model: Model, price: str | None) -> str | None:
     return price
 
 
-def _willingness(model: CodedModel, rows: list[Coefficient], price: str, reach: float) -> Tastes:
+def _willingness(model: CodedModel, rows: list[Coefficient], price: str, reach: float) -> Estimates:
     """−β / β_price for the average person, with Fieller's (1954) interval for a ratio."""
     # The average person's tastes come first, and end with the attributes.
     last = max(k for k, row in enumerate(rows) if row["name"] == model.coding.names[-1])
     at = max(k for k, row in enumerate(rows[: last + 1]) if row["name"] == price)
-    found: Tastes = {"price": price, "willingness_to_pay": []}
+    found: Estimates = {"price": price, "willingness_to_pay": []}
     if (ends := rows[at]["interval"]) is None or ends[1] >= 0:
         return found | {"why_no_willingness": f"the coefficient of {price} is not clearly below 0"}
     slack = reach**2 * model.arrays["estimate_covariance"]

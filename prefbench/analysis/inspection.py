@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from prefbench.analysis.coefficients import Tastes, findings_of
+from prefbench.analysis.coefficients import Estimates, findings_of
 from prefbench.analysis.correlations import (
     MOST_SEARCHED,
     Correlations,
@@ -37,7 +37,7 @@ class Inspection:
     population: Population | None
     correlations: Correlations | None = None
     # Coefficients, willingness to pay and classes.
-    findings: Tastes = field(default_factory=Tastes)
+    findings: Estimates = field(default_factory=Estimates)
     most: list[Pair] = field(default_factory=list)
     least: list[Pair] = field(default_factory=list)
     directions: Sequence[Direction] = ()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
 
 from prefbench import disk
-from prefbench.analysis.coefficients import Tastes
+from prefbench.analysis.coefficients import Estimates
 from prefbench.analysis.correlations_refits import listed_again
 from prefbench.analysis.inspection import (
     FACTOR_FORM_FROM,
@@ -41,7 +41,7 @@ class Disagreement(TypedDict):
     low: list[Any]
 
 
-class Inspected(Tastes, total=False):
+class Inspected(Estimates, total=False):
     """A key is there only if the model has that part."""
 
     model: str

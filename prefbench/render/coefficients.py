@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from prefbench.analysis.coefficients import Coefficient, Tastes, Variation
+from prefbench.analysis.coefficients import Coefficient, Estimates, Variation
 from prefbench.render.sheet import Cell, Heading, Interval, Number, Sheet, counted, one_line
 
 _INTERVAL = Heading("95% interval", "interval")
 _MOST_CORRELATED, _MOST_PROFILED = 12, 40
 
 
-def sheets(found: Tastes, family: str, *, every_item: bool = False) -> list[Sheet]:
+def sheets(found: Estimates, family: str, *, every_item: bool = False) -> list[Sheet]:
     parts = [_coefficients(found, family)] if found.get("coefficients") else []
     if found.get("willingness_to_pay"):
         parts.append(_willingness(found))
@@ -38,7 +38,7 @@ def _interval(row: Coefficient, form: str) -> Interval:
     return Interval(ends[0], ends[1], form) if (ends := row["interval"]) else Interval()
 
 
-def _coefficients(found: Tastes, family: str) -> Sheet:
+def _coefficients(found: Estimates, family: str) -> Sheet:
     rows: list[Sequence[Cell]] = []
     for row in found["coefficients"]:
         form = _form(row["std_error"])
@@ -68,7 +68,7 @@ def _coefficients(found: Tastes, family: str) -> Sheet:
     return Sheet(header, rows, f"Coefficients of {family}", notes)
 
 
-def _willingness(found: Tastes) -> Sheet:
+def _willingness(found: Estimates) -> Sheet:
     rows: list[Sequence[Cell]] = []
     for row in found["willingness_to_pay"]:
         form = _form((ends[1] - ends[0]) / 4 if (ends := row["interval"]) else None)
@@ -103,7 +103,7 @@ def _correlations(names: list[str], correlation: np.ndarray, every_item: bool) -
     return Sheet(header, rows, "Correlations of coefficients across people", notes, label_columns=2)
 
 
-def _classes(found: Tastes, every_item: bool) -> Sheet:
+def _classes(found: Estimates, every_item: bool) -> Sheet:
     shares = found["class_shares"]
     tastes = np.array(found["class_means"])
     listed, notes = np.arange(len(tastes)), []
