@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from prefbench.analysis.coefficients import Estimates, findings_of
-from prefbench.analysis.correlations import (
+from prefbench.analysis.correlations.intervals import Intervals, probit_intervals, require_boundable
+from prefbench.analysis.correlations.population import (
     MOST_SEARCHED,
     Correlations,
     Direction,
@@ -15,7 +16,6 @@ from prefbench.analysis.correlations import (
     Population,
     directions,
 )
-from prefbench.analysis.correlations_intervals import Intervals, probit_intervals, require_boundable
 from prefbench.data.observations import Observations
 from prefbench.errors import InputError, explain
 from prefbench.models.base import Model

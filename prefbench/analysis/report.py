@@ -8,7 +8,7 @@ from typing import Any
 from prefbench.analysis.coefficients import part_worths
 from prefbench.analysis.context import CONTEXTS, context_curves
 from prefbench.analysis.inspection import Inspection, inspect_model, with_intervals
-from prefbench.analysis.menus import Coverage, Menu, best_menu, caveats_of, coverage, has_menus
+from prefbench.analysis.menus.best import Coverage, Menu, best_menu, caveats_of, coverage, has_menus
 from prefbench.analysis.scenarios import PriceCurves, typical_curves
 from prefbench.data.observations import ORDERED_KINDS, Observations
 from prefbench.errors import InputError, UnsupportedError, explain

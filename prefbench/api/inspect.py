@@ -8,7 +8,7 @@ from typing import Any, NotRequired, TypedDict, cast
 
 from prefbench import disk
 from prefbench.analysis.coefficients import Estimates
-from prefbench.analysis.correlations_refits import listed_again
+from prefbench.analysis.correlations.refits import listed_again
 from prefbench.analysis.inspection import (
     FACTOR_FORM_FROM,
     Inspection,

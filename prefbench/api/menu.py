@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from prefbench import disk
-from prefbench.analysis.menus import BestMenu, best_menu, caveats_of, coverage
+from prefbench.analysis.menus.best import BestMenu, best_menu, caveats_of, coverage
 from prefbench.api.benchmark import as_model, families_in
 from prefbench.errors import InputError, option
 from prefbench.models.base import Model

@@ -106,7 +106,7 @@ FAMILIES = {
         "probit-independent": "probit.ranking:IndependentProbit",
         "mixed-logit": "logit.mixed.model:MixedLogit",
         "nested-logit": "logit.nested:NestedLogit",
-        "neural": "baselines.neural:Neural",
+        "neural": "baselines.neural.model:Neural",
         "oracle": "probit.oracle:Oracle",
     }.items()
 }

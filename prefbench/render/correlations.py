@@ -3,7 +3,7 @@
 import textwrap
 from dataclasses import replace
 
-from prefbench.analysis.correlations import best_and_worst
+from prefbench.analysis.correlations.population import best_and_worst
 from prefbench.analysis.inspection import Inspection
 from prefbench.render import coefficients
 from prefbench.render.sheet import Cell, Heading, Interval, Number, Sheet, sentence

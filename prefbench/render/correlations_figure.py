@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 
-from prefbench.analysis.correlations import MOST_MAPPED, best_and_worst, mapped_items
+from prefbench.analysis.correlations.population import MOST_MAPPED, best_and_worst, mapped_items
 from prefbench.analysis.inspection import Inspection
 from prefbench.errors import UnsupportedError, option
 from prefbench.render.figures import COLOURS, describe, new_figure, short_label

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from prefbench.analysis.menus import BestMenu, Coverage, Menu
+from prefbench.analysis.menus.best import BestMenu, Coverage, Menu
 from prefbench.render.sheet import Cell, Number, Sheet, printable
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import prefbench
-from prefbench.analysis import correlations
-from prefbench.analysis.correlations import Population, directions, mapped_items
-from prefbench.analysis.correlations_intervals import probit_intervals
+from prefbench.analysis.correlations import population as correlations
+from prefbench.analysis.correlations.intervals import probit_intervals
+from prefbench.analysis.correlations.population import Population, directions, mapped_items
 from prefbench.analysis.design import typical_population
 from prefbench.analysis.inspection import inspect_model, with_intervals
 from prefbench.api.inspect import inspect

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from prefbench.analysis import menus, menus_search
 from prefbench.analysis.design import typical_population
-from prefbench.analysis.menus import best_menu, coverage
-from prefbench.analysis.menus_search import Crowd
+from prefbench.analysis.menus import best as menus
+from prefbench.analysis.menus import search
+from prefbench.analysis.menus.best import best_menu, coverage
+from prefbench.analysis.menus.search import Crowd
 from prefbench.api import menu as api
 from prefbench.data.observations import Items, Observations, People
 from prefbench.errors import InputError, UnsupportedError
@@ -68,13 +69,13 @@ def test_exhaustive_search_matches_a_plain_loop(size):
     plain = max(
         map(list, combinations(range(8), size)), key=lambda m: crowd.utility[m].max(0).sum()
     )
-    assert menus_search.exhaustive(crowd, size) == plain
+    assert search.exhaustive(crowd, size) == plain
 
 
 def test_swaps_undo_a_greedy_compromise():
     crowd = Crowd(np.array([[0.6, 0.6], [1, 0], [0, 1]]), np.full(2, 0.5), np.maximum)
-    assert 0 in menus_search.greedy(crowd, 2)
-    assert sorted(menus_search.swapped(crowd, menus_search.greedy(crowd, 2))) == [1, 2]
+    assert 0 in search.greedy(crowd, 2)
+    assert sorted(search.swapped(crowd, search.greedy(crowd, 2))) == [1, 2]
 
 
 @pytest.mark.parametrize("candidates", [5000, 500])

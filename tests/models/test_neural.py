@@ -9,7 +9,7 @@ import prefbench
 from prefbench.data.observations import Items, Observations, People
 from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.scores import mark
-from prefbench.models.baselines.neural import NO_BETTER
+from prefbench.models.baselines.neural.model import NO_BETTER
 
 CAMP = np.repeat([1, -1], 8)
 

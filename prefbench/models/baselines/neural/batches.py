@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from prefbench.data.observations import Observations, offsets_of
-from prefbench.models.baselines.neural_network import Rows
+from prefbench.models.baselines.neural.network import Rows
 from prefbench.models.coding import Coding
 from prefbench.optim.draws import Sampler, as_tensor
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from prefbench import progress
-from prefbench.analysis.correlations import Correlations, Pair, Population
+from prefbench.analysis.correlations.population import Correlations, Pair, Population
 from prefbench.data.observations import Observations
 from prefbench.errors import UnsupportedError
 from prefbench.evaluation.splits import split_users

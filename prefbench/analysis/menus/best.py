@@ -6,8 +6,8 @@ from typing import Any, Literal, NotRequired, TypedDict
 import numpy as np
 
 from prefbench import limits
-from prefbench.analysis import menus_search as search
-from prefbench.analysis.correlations import Population
+from prefbench.analysis.correlations.population import Population
+from prefbench.analysis.menus import search
 from prefbench.data.observations import ORDERED_KINDS, Observations
 from prefbench.data.shuffles import break_ties
 from prefbench.errors import InputError, UnsupportedError, option

@@ -11,8 +11,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from prefbench.data.observations import ORDERED_KINDS, Observations
 from prefbench.evaluation.splits import user_count
 from prefbench.models.audiences import FEW_ITEMS, audiences
-from prefbench.models.baselines.neural_batches import Batch, Draws, rows_of
-from prefbench.models.baselines.neural_network import HIDDEN, RANK, Rows, read, utilities
+from prefbench.models.baselines.neural.batches import Batch, Draws, rows_of
+from prefbench.models.baselines.neural.network import HIDDEN, RANK, Rows, read, utilities
 from prefbench.models.coding import Coding
 from prefbench.optim.backend import (
     Minibatches,

@@ -16,10 +16,10 @@ from prefbench.evaluation.draws import fitting_context
 from prefbench.evaluation.questions import TestSet
 from prefbench.evaluation.scores import Scores, log_loss_gain, mark, score
 from prefbench.evaluation.splits import user_count
-from prefbench.models.baselines import neural_network as network
-from prefbench.models.baselines.neural_batches import padded_answers, rows_of
-from prefbench.models.baselines.neural_network import Reading
-from prefbench.models.baselines.neural_training import Architecture, Schedule, Trainer
+from prefbench.models.baselines.neural import network
+from prefbench.models.baselines.neural.batches import padded_answers, rows_of
+from prefbench.models.baselines.neural.network import Reading
+from prefbench.models.baselines.neural.training import Architecture, Schedule, Trainer
 from prefbench.models.estimates import CodedModel
 from prefbench.models.logit.multinomial import Logit, gumbel_noise
 from prefbench.models.posterior import Posterior, conditioned_once

@@ -1,0 +1,1 @@
+"""How tastes for items go together across people, and how sure that is."""

@@ -1,0 +1,1 @@
+"""Which few items to offer."""

@@ -1,0 +1,1 @@
+"""The neural baseline: a network that reads a person's answers."""
