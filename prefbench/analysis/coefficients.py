@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 from prefbench.data.observations import Observations
 from prefbench.errors import InputError, UnsupportedError
 from prefbench.models.base import Model
-from prefbench.models.estimates import CodedModel
+from prefbench.models.estimates import std_errors
 from prefbench.models.stated import StatedPosterior
 from prefbench.models.users_answers import with_people
 
@@ -61,13 +61,13 @@ def findings_of(model: Model, price: str | None = None) -> Estimates:
 
     `price` names an attribute. By default it is the one called price or cost, if there is one.
     """
-    if not (isinstance(model, CodedModel) and model.has_coefficients):
+    if (estimates := model.estimates) is None:
         if price is not None:
             raise UnsupportedError("--price takes a model that was fitted with attributes.")
         return _classes(model)
-    coding, clusters = model.coding, model.metadata.get("clusters")
+    coding, clusters = model.coding, estimates.clusters
     reach = float(stdtrit(clusters - 1 if clusters and clusters > 1 else 1e9, 0.975))
-    names = model.metadata["coefficients"]
+    names = estimates.coefficients
     rows: list[Coefficient] = [
         {
             "name": name,
@@ -78,16 +78,16 @@ def findings_of(model: Model, price: str | None = None) -> Estimates:
             else None,
         }
         for name, value, error in zip(
-            names, model.arrays["estimate"].tolist(), model.std_errors.tolist(), strict=True
+            names, model.arrays["estimate"].tolist(), std_errors(model).tolist(), strict=True
         )
     ]
     lists_constants = coding.constants and len(rows) >= coding.size - 1
     found: Estimates = {
         "coefficients": rows,
-        "log_likelihood": model.log_likelihood,
+        "log_likelihood": estimates.log_likelihood,
         "clusters": clusters,
         "base": model.items[coding.base] if lists_constants else None,
-        "capped": model.metadata.get("capped", False),
+        "capped": estimates.capped,
     }
     if variation := _variation(model):
         found["across_people"] = variation
@@ -107,7 +107,7 @@ def _classes(model: Model) -> Estimates:
     }
 
 
-def _variation(model: CodedModel) -> Variation | None:
+def _variation(model: Model) -> Variation | None:
     names = model.coding.names
     if not (names and model.personal):
         return None
@@ -140,7 +140,7 @@ def price_name(model: Model, price: str | None) -> str | None:
     return price
 
 
-def _willingness(model: CodedModel, rows: list[Coefficient], price: str, reach: float) -> Estimates:
+def _willingness(model: Model, rows: list[Coefficient], price: str, reach: float) -> Estimates:
     """−β / β_price for the average person, with Fieller's (1954) interval for a ratio."""
     # The average person's tastes come first, and end with the attributes.
     last = max(k for k, row in enumerate(rows) if row["name"] == model.coding.names[-1])

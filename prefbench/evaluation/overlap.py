@@ -49,7 +49,7 @@ class LaterSketch(UserList[list[int]]):
         return list, (self.data,)
 
 
-def repeats(trained: Sketch, test: Observations) -> bool:
+def repeats(trained: Sequence[list[int]], test: Observations) -> bool:
     """Whether `test` is more like the sketched data than other people's answers would be."""
     known, (found, counts) = np.array(trained[0], np.int64), _counted(test)
     if len(known) == _KEPT:

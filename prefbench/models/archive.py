@@ -12,7 +12,7 @@ import numpy as np
 from prefbench import disk, limits
 from prefbench.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 GROUPS = "item_groups"
 _HEADER = "header_json"
 _UNSOUND = (OSError, EOFError, ValueError, KeyError, TypeError, AttributeError, RuntimeError)
@@ -54,14 +54,6 @@ def is_model_file(path: Path) -> bool:
     return path.suffix == ".npz" or (start.startswith(b"PK") and start.endswith(_HEADER.encode()))
 
 
-def _migrate_version_1(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-    """Only a probit that learned from separate occasions has moved its persistence from ½."""
-    moved = "persistence" in header["record"]["tuned"] or np.any(
-        arrays.get("persistence", 0.5) != 0.5
-    )
-    header["record"]["separate"] = bool(moved)
-
-
 def read(path: Path, *, header_only: bool = False) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     if not path.is_file():
         raise InputError(f"There is no model file {path}. `prefbench train --out` writes one.")
@@ -77,10 +69,7 @@ def read(path: Path, *, header_only: bool = False) -> tuple[dict[str, Any], dict
                     f"reads up to {FORMAT_VERSION}. Upgrade prefbench."
                 )
             names = [] if header_only else [name for name in archive.files if name != _HEADER]
-            arrays = {name: archive[name] for name in names}
-            if header["format_version"] == 1:
-                _migrate_version_1(header, arrays)
-            return header, arrays
+            return header, {name: archive[name] for name in names}
     except InputError:
         raise
     except _UNSOUND as error:

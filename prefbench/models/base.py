@@ -1,7 +1,7 @@
 """What every model can do. A family subclasses `Model`, and writes `fit` and a `Posterior`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self, Unpack
@@ -16,6 +16,7 @@ from prefbench.errors import InputError
 from prefbench.evaluation.questions import Forecast, Questions
 from prefbench.models import archive, plug_ins, posterior
 from prefbench.models.coding import Coding
+from prefbench.models.header import CoefficientTable, FitRecord, Header
 from prefbench.models.labels import Labels
 from prefbench.models.plug_ins import Queries
 from prefbench.models.population import PopulationPosterior
@@ -27,26 +28,6 @@ from prefbench.optim.backend import Solution
 
 UNCONVERGED = "the fit did not converge"
 IGNORES_COVARIATES = "it ignores the covariates"
-
-
-@dataclass
-class FitRecord:
-    """How a model came to be. All of it is saved with the model."""
-
-    family: str = "probit"
-    converged: bool = True
-    steps: int = 0
-    seconds: float = 0.0
-    # Values chosen on training users.
-    tuned: dict[str, float] = field(default_factory=dict)
-    # Reasons to read the model's numbers with care.
-    caveats: list[str] = field(default_factory=list)
-    # The data, its digest and its split, where known.
-    origin: dict[str, Any] = field(default_factory=dict)
-    # The family's options, where they are not its defaults.
-    options: dict[str, Any] = field(default_factory=dict)
-    # Whether it learned from answers on separate occasions, rather than from one order a person.
-    separate: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,7 +70,10 @@ class Model:
         # Items in different groups were never compared, even through others. None means one group.
         self.groups: np.ndarray | None = None
         self.record = FitRecord()
-        # JSON that is saved with the arrays, such as the names of attributes.
+        # None where each item has a constant and that is all, and where there are no coefficients.
+        self.own_coding: Coding | None = None
+        self.estimates: CoefficientTable | None = None
+        # Any other JSON that is to be saved with the arrays.
         self.metadata: dict[str, Any] = {}
         self.device = "cpu"
         # True for what `with_features` makes, whose scale and origin stay those of training.
@@ -156,7 +140,7 @@ class Model:
 
     @property
     def coding(self) -> Coding:
-        return Coding(len(self.items))
+        return self.own_coding or Coding(len(self.items))
 
     @property
     def taste_names(self) -> list[Any]:
@@ -171,10 +155,6 @@ class Model:
     def is_identified(self) -> bool:
         # False where other covariances would explain what it learned from equally well.
         return True
-
-    @property
-    def has_coefficients(self) -> bool:
-        return "coefficients" in self.metadata
 
     @property
     def classes(self) -> tuple[np.ndarray, np.ndarray] | None:
@@ -259,6 +239,6 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write plain arrays and JSON, which `prefbench.load_model` reads."""
-        header = {"items": self.items, "record": vars(self.record), "metadata": self.metadata}
+        header = Header(self.items, self.record, self.own_coding, self.estimates, self.metadata)
         groups = {} if self.groups is None else {archive.GROUPS: self.groups}
-        archive.write(Path(path), header, self.arrays | groups)
+        archive.write(Path(path), header.as_json(), self.arrays | groups)

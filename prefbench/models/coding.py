@@ -5,8 +5,8 @@ column of the design. Families fit standardised weights, so no result depends on
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array, hstack
@@ -140,17 +140,6 @@ class Coding:
             levels=self.levels | levels,
             collinear=(*self.collinear, *dropped),
         )
-
-    def to_json(self) -> dict[str, Any]:
-        """What to keep as `model.metadata["coding"]`."""
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> Self:
-        fields = dict(saved)
-        for key in ("columns", "covariate_columns"):
-            fields[key] = tuple(Column(**column) for column in saved[key])
-        return cls(**fields)
 
     @property
     def names(self) -> list[str]:

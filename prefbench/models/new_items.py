@@ -22,7 +22,7 @@ def for_new_items(model: Model, items: Items, vectors: "features.Source | None" 
         raise InputError(
             "This model learned from your embeddings. Give the new ones with --features."
         )
-    elif features.identity("llm", origin["embedder"])["embedder"] != described["identity"]:
+    elif features.identity("llm", origin["embedder"])["embedder"] != described.get("identity"):
         raise InputError(
             f"The embedder {origin['embedder']} has changed since this model was trained."
         )

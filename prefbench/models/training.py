@@ -1,11 +1,9 @@
 """Fit any family, and load any saved model: what is the same for all of them."""
 
-import json
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -14,7 +12,8 @@ from scipy.sparse.csgraph import connected_components
 from prefbench.data.observations import Observations
 from prefbench.errors import InputError, UnsupportedError
 from prefbench.models import archive, options
-from prefbench.models.base import IGNORES_COVARIATES, FitRecord, Model
+from prefbench.models.base import IGNORES_COVARIATES, Model
+from prefbench.models.header import Header
 from prefbench.models.registry import FAMILIES, KNOWN_PROBIT, Family, installed_family
 from prefbench.models.settings import Settings
 from prefbench.optim.backend import repeatable
@@ -24,24 +23,6 @@ EXPRESSIVE_FEATURES = (
     "the features have as many dimensions as there are items, so they can express anything"
 )
 IGNORES_ATTRIBUTES = "it ignores the attributes, and knows each alternative only by its name"
-_RECORD_TYPES: dict[str, Any] = {
-    "family": str,
-    "converged": bool,
-    "seconds": float | int,
-    "tuned": dict,
-    "options": dict,
-    "caveats": list,
-    "origin": dict,
-}
-_ORIGIN_TYPES: dict[str, Any] = {
-    "caveats": list,
-    "answers": list,
-    "seed": int,
-    "holdout": float | int,
-    **dict.fromkeys(["grouped", "shuffled"], bool),
-    **dict.fromkeys(["data", "embedder"], str),
-    **dict.fromkeys(["feature_identity", "feature_description"], dict),
-}
 
 
 def fit_model(family: Family, data: Observations, settings: Settings) -> Model:
@@ -119,21 +100,24 @@ def _unlinked_groups(data: Observations) -> np.ndarray | None:
 def load_model(path: str | Path, own_families: Sequence[Family] = ()) -> Model:
     """Read a saved model. A family from a user's file must be among `own_families`."""
     path = Path(path)
-    header, arrays = archive.read(path)
+    saved, arrays = archive.read(path)
     try:
-        record, items = FitRecord(**header["record"]), list(header["items"])
-        groups = arrays.pop(archive.GROUPS, None)
-        _check_header(record, header["items"])
-        model_class = _saved_family(path, record.family, own_families).model_class()
-        _check_arrays(arrays, model_class.axes, len(items))
-        if groups is not None and (groups.shape != (len(items),) or groups.dtype.kind != "i"):
+        header, groups = Header.from_json(saved, arrays), arrays.pop(archive.GROUPS, None)
+        model_class = _saved_family(path, header.record.family, own_families).model_class()
+        _check_arrays(arrays, model_class.axes, len(header.items))
+        if groups is not None and (
+            groups.shape != (len(header.items),) or groups.dtype.kind != "i"
+        ):
             raise ValueError("its groups do not match its items")
         model = model_class(**arrays)
-        model.items, model.groups, model.record = items, groups, record
-        model.metadata = dict(header.get("metadata", {}))
+        model.items, model.groups, model.record = header.items, groups, header.record
+        model.own_coding, model.estimates = header.coding, header.estimates
+        model.metadata = header.metadata
         model.check()
     except InputError:
         raise
+    except KeyError as error:
+        raise archive.damaged(path, f"it lacks {error}") from error
     except (LookupError, AttributeError, TypeError, ValueError) as error:
         raise archive.damaged(path, error) from error
     return model
@@ -155,21 +139,6 @@ def _saved_family(path: Path, name: str, own_families: Sequence[Family]) -> Fami
             f"{path} holds a '{name}' model, which is not built in or installed. "
             "Name the file that defines it, with --family FILE.py."
         ) from error
-
-
-def _check_header(record: FitRecord, items: list[Any]) -> None:
-    # Raises on NaN and infinity, which Python's JSON reader lets through.
-    json.dumps([items, record.seconds], allow_nan=False)
-    if not isinstance(items, list) or len(set(items)) != len(items):
-        raise ValueError("its items are not listed once each")
-    for values, types in ((vars(record), _RECORD_TYPES), (record.origin, _ORIGIN_TYPES)):
-        for name, kind in types.items():
-            if name in values and not isinstance(values[name], kind):
-                raise ValueError(f"its {name} is of the wrong type")
-        if not all(isinstance(text, str) for text in values.get("caveats", [])):
-            raise ValueError("its caveats are not text")
-    if "digest" in record.origin and not {"data", "feature_identity"} <= record.origin.keys():
-        raise ValueError("the record of its data is incomplete")
 
 
 def _check_arrays(arrays: dict[str, np.ndarray], axes: dict[str, str], items: int) -> None:

@@ -4,7 +4,6 @@ import logging
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from prefbench.errors import InputError, UnsupportedError
 from prefbench.evaluation.overlap import sketch
 from prefbench.evaluation.splits import Folds, held_out_items, held_out_prompts, split_users
 from prefbench.models.base import Model
+from prefbench.models.header import Origin
 from prefbench.models.registry import Family
 from prefbench.models.settings import Settings
 from prefbench.models.training import fit_model, load_model
@@ -107,7 +107,7 @@ def train_run(
     family: Family,
     protocol: Protocol,
     path: Path,
-    origin: dict[str, Any],
+    origin: Origin,
     copy: Path | None,
 ) -> TrainedModel:
     """Fit and store a run's model, unless it is stored already."""
@@ -115,7 +115,7 @@ def train_run(
         log.info("The %s model came from the store.", family.label)
         # The same content may have been stored under another name, or from a file that has moved.
         names = ("data", "path", "features", "item_texts", "caveats")
-        is_stale = any(model.record.origin.get(name) != origin[name] for name in names)
+        is_stale = any(model.record.origin.get(name) != origin.get(name) for name in names)
     else:
         fold, is_stale = fold_of(data, features, protocol), True
         model = fit_model(protocol.plan.applied_to(family), fold.train, fold.settings)
@@ -149,22 +149,21 @@ def split_of(model: Model) -> Fold:
         raise InputError(
             "This model does not record a file of its data. Train it on one with `prefbench train`."
         )
-    try:
-        name = Path(origin["path"]) if origin["path"] else origin["data"]
-        reading = ReadOptions(**origin["reading"])
-        data = datasets.find(name, min_ratings=origin["min_ratings"] or None, reading=reading)
-        plan = Plan(origin["recipe"], origin["observe"], origin["split"], origin["holdout"])
-        folds = Folds(origin["seed"], origin["holdout"])
-        protocol = Protocol(plan, folds, origin["grouped"], origin["shuffled"])
-        choice = FeatureChoice(origin["features"], origin["embedder"], origin.get("item_texts"))
-        is_changed = data.content != origin["content"]
-    except (KeyError, TypeError) as error:
-        raise InputError(f"This model's record of its data is damaged ({error}).") from error
+    name = Path(origin["path"]) if origin["path"] else origin["data"]
+    reading = ReadOptions(**origin["reading"])
+    data = datasets.find(name, min_ratings=origin["min_ratings"] or None, reading=reading)
+    plan = Plan(origin["recipe"], origin["observe"], origin["split"], origin["holdout"])
+    folds = Folds(origin["seed"], origin["holdout"])
+    protocol = Protocol(plan, folds, origin["grouped"], origin["shuffled"])
+    choice = FeatureChoice(origin["features"], origin["embedder"], origin["item_texts"])
     changed = f"{name} has changed since this model was trained. Train it again."
-    if is_changed:
+    if data.content != origin["content"]:
         raise InputError(changed)
     whole, features = Row(data, choice).shared_data.load(), None
-    whole = whole if "held_out" in origin else _with_units_of_format_1(whole)
+    if "held_out" in origin:
+        whole = replace(whole, separate=model.record.separate)
+    else:
+        whole = _with_units_of_format_1(whole)
     then = origin["feature_identity"]
     if "feature_description" in origin or (data.dataset and then.get("tmdb")):
         row = Row(data, choice.settled(whole.items.responses))

@@ -50,14 +50,14 @@ class FeatureChoice:
             raise PrefbenchError(f"{self.name} changed during this run. Run it again.")
         return built
 
-    def paths(self) -> dict[str, str | None]:
+    def paths(self) -> tuple[str | None, str | None]:
         """Where a saved model can find them again. What was only in memory is lost."""
 
         def place(source: "Source | None") -> str | None:
             return str(Path(source).resolve()) if isinstance(source, str | Path) else None
 
         named = place(self.source) if self.identity["kind"] == "file" else self.name
-        return {"features": named, "item_texts": place(self.texts)}
+        return named, place(self.texts)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import ctypes
 import sys
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from prefbench import limits
 from prefbench.disk import json_digest
@@ -15,6 +15,9 @@ from prefbench.models.registry import Family
 from prefbench.models.settings import Recipe
 from prefbench.runner import store
 from prefbench.runner.rows import Row
+
+if TYPE_CHECKING:
+    from prefbench.models.header import Origin
 
 # What the best-of-three probit sees of a triple.
 Observe = Literal["order", "winner"]
@@ -132,12 +135,13 @@ class Run:
         features = row.features.identity if self.uses_features else row.drops_items
         return json_digest([package_digest(), row.data.digest, features, self.family.identity, how])
 
-    def origin(self) -> dict[str, Any]:
+    def origin(self) -> "Origin":
         """What a saved model must remember for its split to be made again."""
         row, data = self.row, self.row.data
+        features, texts = row.features.paths()
         return {
             "data": row.name,
-            "path": data.path and str(data.path),
+            "path": str(data.path) if data.path else None,
             "in_memory": data.in_memory,
             "digest": data.digest,
             "content": data.content,
@@ -145,11 +149,14 @@ class Run:
             "reading": asdict(data.reading),
             "grouped": data.grouped,
             "caveats": list(data.caveats),
-            **row.features.paths(),
+            "features": features,
+            "item_texts": texts,
             "feature_identity": row.features.identity,
             "embedder": row.features.embedder,
             "shuffled": row.shuffled,
             "seed": self.folds.seed,
             "holdout": self.folds.holdout,
-            **{name: getattr(self.plan, name) for name in ("recipe", "observe", "split")},
+            "recipe": self.plan.recipe,
+            "observe": self.plan.observe,
+            "split": self.plan.split,
         }

@@ -86,10 +86,7 @@ def _has_seen(model: Model, whole: Observations, known: Observations) -> bool:
     if trained is None:
         # Its digest is blind to counts.
         return whole.weight is None and whole.digest() == origin.get("observations")
-    try:
-        return any(overlap.repeats(trained, data) for data in {whole, known})
-    except (LookupError, TypeError, ValueError, OverflowError) as error:
-        raise InputError("This model's record of its data is damaged. Train it again.") from error
+    return any(overlap.repeats(trained, data) for data in {whole, known})
 
 
 def aligned(model: Model, data: Observations, own: FeatureChoice) -> tuple[Model, Observations]:

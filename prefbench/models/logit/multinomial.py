@@ -113,7 +113,7 @@ class Logit(CodedModel):
             pairs = tuple_evidence({2: data}, settings, _MOST_DISTINCT_PAIRS, _PARAMETER_WORTH)
             if isinstance(pairs, Minibatches) and _is_streamed(data, pairs):
                 arrays, solution = streamed.fit_scores(data, settings, pairs, options.penalty)
-                return cls(**arrays).solved_by(solution)
+                return cls(**arrays).solved_by(solution).coded_by(coding)
             likelihood = _pairs_in_orders(data, pairs)
 
         item_map = None
