@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 Answer: TypeAlias = Sequence[Any]
 
 _MOST_OFFERED = 500
+# All pairs of this many items cost about what a few single ones do, so a second pair brings all.
+_MOST_TABULATED = 32
 
 
 class Person:
@@ -39,6 +41,7 @@ class Person:
         self, model: Model, given: "Sequence[Answer] | Table" = (), *, asked: bool = False
     ) -> None:
         self.model = model
+        self._was_asked = False
         if isinstance(given, str | Path | Observations) or hasattr(given, "columns"):
             answers = in_model_codes(model, read_answers(model, given))
         else:
@@ -78,21 +81,33 @@ class Person:
 
     def probability(self, first: Any, second: Any) -> float:
         """P(first beats second)."""
-        return self._shares([first, second], "pair")[0]
+        one, other = self.model.labels.distinct_codes([first, second], "pair")
+        if self._was_asked and len(self.model.items) <= _MOST_TABULATED:
+            return float(self._every_pair[one, other])
+        self._was_asked = True
+        return float(self._chances(np.array([[one, other]]))[0, 0])
+
+    @cached_property
+    def _every_pair(self) -> np.ndarray:
+        count = len(self.model.items)
+        first, second = np.triu_indices(count, 1)
+        table = np.empty((count, count))
+        table[first, second], table[second, first] = self._chances(
+            np.column_stack([first, second])
+        ).T
+        return table
 
     def shares(self, offered: Sequence[Any]) -> list[float]:
         """The chance of choosing each item when only these are offered."""
         if not len(offered):
             raise InputError("Offer at least one item.")
         limits.require_within(len(offered), _MOST_OFFERED, "Offered items", "Offer fewer.")
-        return self._shares(offered, "offered set")
+        codes = self.model.labels.distinct_codes(offered, "offered set")
+        return self._chances(np.array([codes]))[0].tolist()
 
-    def _shares(self, labels: Sequence[Any], what: str) -> list[float]:
-        codes = self.model.labels.distinct_codes(labels, what)
-        shown = shown_sets(
-            self.answers.items, np.array([codes]), np.zeros(1, np.int64), self._people
-        )
-        return self._posterior.choice(shown).tolist()
+    def _chances(self, sets: np.ndarray) -> np.ndarray:
+        shown = shown_sets(self.answers.items, sets, np.zeros(len(sets), np.int64), self._people)
+        return self._posterior.choice(shown).reshape(sets.shape)
 
     def top(self, count: int) -> tuple[list[Any], list[float]]:
         """The best items that were not given, with their expected utilities."""

@@ -88,7 +88,9 @@ class Groups:
     @classmethod
     def of(cls, codes: np.ndarray, count: int = 0) -> "Groups":
         """At least `count` groups, within which things keep their order."""
-        return cls(np.argsort(codes, kind="stable"), offsets_of(np.bincount(codes, None, count)))
+        is_sorted = (codes[1:] >= codes[:-1]).all()
+        order = np.arange(len(codes)) if is_sorted else np.argsort(codes, kind="stable")
+        return cls(order, offsets_of(np.bincount(codes, None, count)))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -105,7 +107,8 @@ class Groups:
 
     def members(self, groups: np.ndarray) -> np.ndarray:
         """The things in these groups, one group after another."""
-        return self.order[ranges(self.offsets[groups], self.sizes[groups])]
+        starts, sizes = self.offsets[groups], self.sizes[groups]
+        return self.order[starts if (sizes == 1).all() else ranges(starts, sizes)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -281,8 +284,7 @@ class Observations:
         """Whether these are equally long orders with no ties, one from each person in turn."""
         if not self.width or len(self) != self.person_count or self.weight is not None:
             return False
-        is_strict = len(self.tiers) > len(self.item)
-        return is_strict and np.array_equal(self.respondent, np.arange(len(self)))
+        return self.is_strict and np.array_equal(self.respondent, np.arange(len(self)))
 
     @property
     def stranger_counts(self) -> np.ndarray | None:
@@ -366,24 +368,37 @@ class Observations:
         return replace(self.take(np.arange(len(self)).repeat(copies.astype(np.int64))), weight=None)
 
     @cached_property
-    def tiers(self) -> np.ndarray:
-        """Offsets of the runs of rows that share an observation and a level."""
+    def _starts_tier(self) -> np.ndarray:
         starts = np.ones(len(self.item) + 1, bool)
         np.not_equal(self.level[1:], self.level[:-1], out=starts[1:-1])
         starts[self.offsets] = True
-        return np.flatnonzero(starts)
+        return starts
+
+    @cached_property
+    def tiers(self) -> np.ndarray:
+        """Offsets of the runs of rows that share an observation and a level."""
+        return np.flatnonzero(self._starts_tier)
+
+    def row_tiers(self) -> np.ndarray:
+        """Each row's tier, counting from 1. Within an observation, a lower one is better."""
+        return np.cumsum(self._starts_tier[:-1], dtype=np.int32)
+
+    @property
+    def is_strict(self) -> bool:
+        """Whether no two rows of an observation share a level."""
+        return bool(self._starts_tier.all())
 
     @cached_property
     def is_tie(self) -> np.ndarray:
         """Which observations are of two items on one level."""
-        tied, pairs = self.sizes == 2, self.offsets[:-1][self.sizes == 2]
-        tied[tied] = self.level[pairs] == self.level[pairs + 1]
+        tied = self.sizes == 2
+        tied[tied] = ~self._starts_tier[self.offsets[:-1][tied] + 1]
         return tied
 
     @cached_property
     def comparison_counts(self) -> np.ndarray:
         """How many `comparisons` each observation makes."""
-        if len(self.tiers) > len(self.item):
+        if self.is_strict:
             return np.maximum(self.sizes - 1, 0)
         sizes, owner = np.diff(self.tiers), self.owners()[self.tiers[:-1]]
         made = sizes[:-1] * sizes[1:] * (owner[:-1] == owner[1:])

@@ -19,6 +19,15 @@ class Labels:
     def _by_text(self) -> dict[str, int]:
         return {str(label): code for code, label in enumerate(self.labels)}
 
+    @cached_property
+    def _by_number(self) -> np.ndarray:
+        """The code of the label k at k + 1, and −1 elsewhere, which includes both ends."""
+        numbers = (int(text) for text in self._by_text if text.isdecimal() and len(text) < 7)
+        codes = {number: self.find(number, -1) for number in numbers}
+        table = np.full(max(codes, default=0) + 3, -1)
+        table[np.array(list(codes), np.int64) + 1] = list(codes.values())
+        return table
+
     def find(self, label: Any, default: int) -> int:
         """A label's code. Its text does as well, since a command line has nothing else."""
         return (
@@ -39,11 +48,12 @@ class Labels:
         """The codes of an array of labels, in its shape."""
         # A list may mix numbers with text, which numpy would otherwise turn into text.
         array = np.asarray(labels, dtype=None if hasattr(labels, "shape") else object)
-        if array.dtype.kind in "iu" and array.size and 0 <= array.min() <= array.max() < 1 << 22:
-            present = np.flatnonzero(np.bincount(array.ravel().astype(np.int64, copy=False)))
-            table = np.zeros(present[-1] + 1, np.int64)
-            table[present] = [self.code(label) for label in present.tolist()]
-            return table[array]
+        if array.dtype.kind in "iu" and array.size:
+            codes = self._by_number.take(
+                np.add(array, 1, dtype=np.int64, casting="unsafe"), mode="clip"
+            )
+            if codes.min() >= 0:
+                return codes
         flat = array.ravel().tolist()
         try:
             known = {label: self.code(label) for label in dict.fromkeys(flat)}

@@ -81,7 +81,7 @@ class PlugInPosterior(Posterior):
     def _contexts(self) -> Queries:
         """Each person's, with no pair. An answer with equal levels becomes its comparisons."""
         given = self._answers
-        if len(given.tiers) <= len(given.item):
+        if not given.is_strict:
             winners, losers, tied = given.comparisons()
             rows = np.column_stack([winners, losers])[~tied]
             given = given.take_rows(rows.ravel(), np.full(len(rows), 2))

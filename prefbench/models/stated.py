@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from prefbench.data.observations import Observations, offsets_of
 from prefbench.evaluation.questions import unanswered
@@ -88,31 +89,30 @@ class StatedPosterior(Posterior):
         return everywhere
 
     @cached_property
-    def _stated_tiers(self) -> tuple[np.ndarray, np.ndarray]:
-        """A sorted key for each person and item in the exact answers, and its tier."""
-        given = self._exact.given
-        keys = self._keys(given)
-        order = np.argsort(keys, kind="stable")
-        return keys[order], np.arange(len(given.tiers) - 1).repeat(np.diff(given.tiers))[order]
-
-    def _keys(self, data: Observations) -> np.ndarray:
-        person = data.respondent.astype(np.int64).repeat(data.sizes)
-        return person * len(self.model.items) + data.item
+    def _tiers(self) -> csr_array:
+        """(people, items): the item's tier in that person's exact answers, or else 0."""
+        given, shape = self._exact.given, (self.given.person_count, len(self.model.items))
+        bounds = given.offsets
+        if not given.is_one_order_each:
+            bounds = offsets_of(given.sizes[given.by_person.order])[given.by_person.offsets]
+            given = given.take(given.by_person.order)
+        return csr_array((given.row_tiers(), given.item, bounds), shape)
 
     def _beaten(self, shown: Observations) -> np.ndarray:
+        beaten = np.zeros(len(shown.item), bool)
         if not len(self._exact.given):
-            return np.zeros(len(shown.item), bool)
-        (keys, tiers), wanted = self._stated_tiers, self._keys(shown)
-        place = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
-        is_stated, starts = keys[place] == wanted, shown.offsets[:-1]
-        tier = np.where(is_stated, tiers[place], len(keys))
-        beaten = is_stated & (tier > np.minimum.reduceat(tier, starts).repeat(shown.sizes))
-        if self._orders:
-            # Tiers compare only within one answer.
-            for task in np.flatnonzero(np.bincount(shown.owners(), is_stated) > 1):
-                if order := self._orders.get(shown.respondent[task]):
-                    rows = slice(*shown.offsets[task : task + 2])
-                    beaten[rows] = order.beaten(shown.item[rows])
+            return beaten
+        tiers = self._tiers[shown.respondent.repeat(shown.sizes), shown.item]
+        stated = np.flatnonzero(tiers)
+        task = shown.offsets.searchsorted(stated, "right") - 1
+        best = np.full(len(shown), tiers.max())
+        np.minimum.at(best, task, tiers[stated])
+        beaten[stated] = tiers[stated] > best[task]
+        # Levels compare only within one answer.
+        for several in np.flatnonzero(np.bincount(task) > 1) if self._orders else ():
+            if order := self._orders.get(shown.respondent[several]):
+                rows = slice(*shown.offsets[several : several + 2])
+                beaten[rows] = order.beaten(shown.item[rows])
         return beaten
 
     def beliefs(self) -> Iterator[Belief]:

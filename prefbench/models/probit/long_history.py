@@ -15,8 +15,9 @@ from prefbench.optim.draws import as_tensor
 
 # An answer costs the cube of its comparisons. One that makes more is read as grades.
 _LONGEST_ANSWER = 256
-# Grades this fine lose about 1 / 12·64² of the variance of an item's quantile.
-_MOST_GRADES = 64
+# More levels are merged into so many. Finer grades would lose less of the order, but a threshold
+# also spreads the items as one more item would.
+_MOST_GRADES = 16
 # A threshold's prior variance, as a multiple of the utilities' mean square: as good as flat.
 _THRESHOLD_VARIANCE = 9
 
