@@ -13,8 +13,9 @@ from prefbench.models.probit.tastes import Comparisons, Tastes, batches
 from prefbench.numerics.comparisons import Independent, settle_shared
 from prefbench.optim.draws import as_tensor
 
-# An answer costs the cube of its comparisons. One that makes more is read as grades.
-_LONGEST_ANSWER = 256
+# An answer costs the cube of its comparisons. It is read as grades if it makes more than two for
+# each row, within these bounds; by Gibbs sampling, five grades of 60 rows are as close as comparisons.
+_MOST_COMPARISONS = 256, 1024
 # More levels are merged into so many. Finer grades would lose less of the order, but a threshold
 # also spreads the items as one more item would.
 _MOST_GRADES = 16
@@ -84,7 +85,7 @@ def _graded(answers: Observations) -> Observations:
 
     Thresholds are further items. Without them, two tiers of 100 would make 10,000 comparisons.
     """
-    is_long = answers.comparison_counts > _LONGEST_ANSWER
+    is_long = answers.comparison_counts > np.clip(2 * answers.sizes, *_MOST_COMPARISONS)
     graded, count = answers.select(~is_long), len(answers.items)
     for observation in np.flatnonzero(is_long)[:, None]:
         answer = answers.take(observation)
