@@ -22,6 +22,8 @@ from prefbench.api.benchmark import DataChoice, DataOptions, load
 from prefbench.data.observations import Observations
 from prefbench.errors import InputError, option
 from prefbench.render.aggregate import leaderboard_sheet, side_by_side_sheets
+from prefbench.render.figures import save_figure
+from prefbench.render.leaderboard_figure import leaderboard_figure
 from prefbench.render.result import Result
 
 Counts = np.ndarray | list[Any] | tuple[Any, ...]
@@ -98,9 +100,6 @@ def aggregate(
     board = leaderboard(observations, method, intervals=intervals, resample=resample)
     board = on_elo_scale(board) if elo else board
     if out:
-        from prefbench.render.figures import save_figure
-        from prefbench.render.leaderboard_figure import leaderboard_figure
-
         save_figure(leaderboard_figure(board, top), Path(out))
     return OneOrder(board.as_json(), partial(leaderboard_sheet, name=name, top=top), **vars(board))
 

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
+from prefbench.analysis.person import Answer, Person
+from prefbench.api.benchmark import as_model
 from prefbench.api.predict import answers_in, labels_in
 from prefbench.data.readers.options import ReadKeywords, ReadOptions
 from prefbench.errors import InputError, option
+from prefbench.models.base import Model
+from prefbench.models.users_answers import Table
 from prefbench.render.questions import question_sheet, recommendation_sheet
 from prefbench.render.result import as_result
 from prefbench.render.sheet import sentence
-
-if TYPE_CHECKING:
-    from prefbench.analysis.person import Answer, Person
-    from prefbench.models.base import Model
-    from prefbench.models.users_answers import Table
 
 Labels = Collection[Any] | str | None
 
@@ -33,7 +32,7 @@ class Recommendation(TypedDict):
 
 
 def ask(
-    model: "Model | str | Path",
+    model: Model | str | Path,
     *,
     given: "Sequence[Answer | str] | Table" = (),
     size: int = 2,
@@ -52,8 +51,8 @@ def ask(
 
 
 def quiz(
-    model: "Model | str | Path",
-    respond: "Callable[[list[Any]], Answer | None]",
+    model: Model | str | Path,
+    respond: Callable[[list[Any]], Answer | None],
     *,
     questions: int = 8,
     top: int = 5,
@@ -102,15 +101,10 @@ def quiz(
     return as_result(found, recommendation_sheet)
 
 
-def _person(
-    model: "Model | str | Path", given: Any, asked: bool, reading: ReadKeywords
-) -> "Person":
-    from prefbench.analysis.person import Person
-    from prefbench.api.benchmark import as_model
-
+def _person(model: Model | str | Path, given: Any, asked: bool, reading: ReadKeywords) -> Person:
     model = as_model(model, device="auto")
     return Person(model, answers_in(model, given, ReadOptions(**reading)), asked=asked)
 
 
-def _caveats(person: "Person") -> list[str]:
+def _caveats(person: Person) -> list[str]:
     return list(map(sentence, person.model.caveats))

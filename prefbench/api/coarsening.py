@@ -11,6 +11,7 @@ from prefbench.papers.coarsening import simulate
 from prefbench.papers.coarsening_design import SAMPLE_SIZES, Design, Findings, choose_blocks
 from prefbench.papers.coarsening_limit import find_limits
 from prefbench.render.coarsening_tables import error_sheets, limit_sheets, table_rows, whole_sheets
+from prefbench.render.figures import save_figure
 from prefbench.render.result import Result
 from prefbench.render.sheet import as_csv, counted
 
@@ -89,7 +90,6 @@ def study_coarsening(
 
 def _save_figures(findings: Findings, folder: Path, ending: str) -> list[Path]:
     from prefbench.render.coarsening_figures import figures
-    from prefbench.render.figures import save_figure
 
     paths = []
     with progress.task("Drawing"):

@@ -12,6 +12,7 @@ from prefbench.api.outcomes import cells_of, failure_of, what_was_read
 from prefbench.errors import InputError
 from prefbench.render.accuracy_csv import long_context_sheet
 from prefbench.render.curves import context_figure, context_study_sheets
+from prefbench.render.figures import save_figure
 from prefbench.render.result import as_result
 from prefbench.render.sheet import as_csv
 from prefbench.runner.grid import Engine
@@ -48,8 +49,6 @@ def study_context(
     curves = context_curves(asked, Engine(jobs, scheduler))
     study = ContextStudy(options=asked.options(curves), rows=curves)
     if out is not None:
-        from prefbench.render.figures import save_figure
-
         text = as_csv(long_context_sheet(study)) + "\n"
         disk.write_output(Path(out) / "context.csv", _TABLE, text)
         for curve, path in zip(curves, figures, strict=True):

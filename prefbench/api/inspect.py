@@ -21,6 +21,7 @@ from prefbench.errors import InputError, UnsupportedError, option
 from prefbench.models.base import Model
 from prefbench.models.registry import family_of
 from prefbench.render.correlations import inspection_sheets
+from prefbench.render.figures import save_figure
 from prefbench.render.result import as_result
 from prefbench.render.sheet import sentence
 from prefbench.runner.fitting import split_of
@@ -117,7 +118,6 @@ def inspect(
         found = replace(found, listed_again=again, refits=refits, unconverged_refits=unconverged)
     if out is not None:
         from prefbench.render.correlations_figure import correlation_figure
-        from prefbench.render.figures import save_figure
 
         save_figure(correlation_figure(found), Path(out))
     csv_view = partial(inspection_sheets, every_item=True)

@@ -12,6 +12,7 @@ from prefbench.errors import InputError, option
 from prefbench.models.base import Model
 from prefbench.models.registry import ModelChoice
 from prefbench.models.training import fit_model
+from prefbench.render.figures import save_figure
 from prefbench.render.menus import best_menu_sheets, coverage_figure
 from prefbench.render.result import as_result
 from prefbench.render.sheet import sentence
@@ -60,7 +61,5 @@ def menu(
         tried += coverage(menus, fold.test)
         caveats += [f"{rival_family.name}: {text}." for text in caveats_of(rival)]
     if out is not None:
-        from prefbench.render.figures import save_figure
-
         save_figure(coverage_figure(tried, caveats), Path(out))
     return as_result(BestMenu(**best, test_users=tried, caveats=caveats), view)

@@ -4,20 +4,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from prefbench import disk
+from prefbench.analysis import coefficients
 from prefbench.api.benchmark import as_model
 from prefbench.data.readers.options import ReadKeywords, ReadOptions
+from prefbench.models.base import Model
+from prefbench.models.users_answers import Table, in_model_codes, read_answers
+from prefbench.render.coefficients import part_worths_sheet
+from prefbench.render.sheet import as_csv
+from prefbench.runner.fitting import split_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from prefbench.models.base import Model
-    from prefbench.models.users_answers import Table
 
 PART_WORTHS = disk.csv_table("user", "answers_given")
 
 
 def part_worths(
-    model: "Model | str | Path",
+    model: Model | str | Path,
     data: "Table | None" = None,
     *,
     out: str | Path | None = None,
@@ -30,12 +34,6 @@ def part_worths(
     `out` names a CSV file to write as well.
     """
     import pandas as pd
-
-    from prefbench.analysis import coefficients
-    from prefbench.models.users_answers import in_model_codes, read_answers
-    from prefbench.render.coefficients import part_worths_sheet
-    from prefbench.render.sheet import as_csv
-    from prefbench.runner.fitting import split_of
 
     if out is not None:
         disk.require_replaceable(Path(out), PART_WORTHS)

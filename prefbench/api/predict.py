@@ -4,19 +4,20 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
+from prefbench.analysis.person import Answer, Person, utilities_of_everyone
+from prefbench.analysis.rewards import rewards
+from prefbench.api.benchmark import as_model
+from prefbench.data.features import Source
+from prefbench.data.observations import Items
 from prefbench.data.readers.options import ReadKeywords, ReadOptions
 from prefbench.errors import InputError, option
+from prefbench.models.base import Model
+from prefbench.models.users_answers import Table, answer_table, read_answers
 from prefbench.render.predictions import prediction_sheet
 from prefbench.render.result import as_result
 from prefbench.render.sheet import sentence
-
-if TYPE_CHECKING:
-    from prefbench.analysis.person import Answer, Person
-    from prefbench.data.features import Source
-    from prefbench.models.base import Model
-    from prefbench.models.users_answers import Table
 
 
 class Utility(TypedDict):
@@ -39,7 +40,7 @@ class Prediction(TypedDict, total=False):
 
 
 def predict(
-    model: "Model | str | Path",
+    model: Model | str | Path,
     *,
     given: "Sequence[Answer | str] | Table" = (),
     pair: Sequence[Any] | None = None,
@@ -60,10 +61,6 @@ def predict(
     b) or of choice `tasks`; for the rewards of `texts`, with `features` if the model learned from
     your own embeddings; or for the utilities of all the `people` in a table of answers.
     """
-    from prefbench.analysis.person import Person
-    from prefbench.api.benchmark import as_model
-    from prefbench.models.users_answers import answer_table
-
     if sum(x is not None for x in (pair, top, shares, queries, tasks, texts, people)) != 1:
         raise InputError(
             f"Ask one question: {option('--pair')}, {option('--top')}, {option('--shares')}, "
@@ -115,12 +112,9 @@ def labels_in(labels: Collection[Any] | str | None) -> list[Any] | None:
     return parse_list(labels) if isinstance(labels, str) else list(labels)
 
 
-def answers_in(
-    model: "Model", given: "Sequence[Answer | str] | Table", reading: ReadOptions
-) -> Any:
+def answers_in(model: Model, given: "Sequence[Answer | str] | Table", reading: ReadOptions) -> Any:
     """A list of answers, or observations. Text that names a file, and no item, is that file."""
     from prefbench.data.readers.queries import parse_answer
-    from prefbench.models.users_answers import read_answers
 
     entries: Any = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
     if len(entries) == 1 and _is_table(model, entries[0]):
@@ -132,17 +126,17 @@ def answers_in(
     return [parse_answer(entry, is_label) if isinstance(entry, str) else entry for entry in entries]
 
 
-def _is_table(model: "Model", entry: Any) -> bool:
+def _is_table(model: Model, entry: Any) -> bool:
     if isinstance(entry, str):
         return model.labels.find(entry, -1) < 0 and os.path.isfile(entry)  # noqa: PTH113
     return isinstance(entry, Path) or hasattr(entry, "columns") or hasattr(entry, "offsets")
 
 
-def _anonymous(person: "Person") -> Any:
+def _anonymous(person: Person) -> Any:
     return replace(person.answers, person=None, people=None)
 
 
-def _answer_queries(model: "Model", table: "Table") -> Prediction:
+def _answer_queries(model: Model, table: Table) -> Prediction:
     from prefbench.data.readers.queries import read_queries
 
     source, queries = read_queries(table)
@@ -167,20 +161,14 @@ def _answer_queries(model: "Model", table: "Table") -> Prediction:
     }
 
 
-def _utilities(model: "Model", people: "Table", reading: ReadOptions) -> list[Utility]:
-    from prefbench.analysis.person import utilities_of_everyone
-    from prefbench.models.users_answers import read_answers
+def _utilities(model: Model, people: Table, reading: ReadOptions) -> list[Utility]:
 
     frame = utilities_of_everyone(model, read_answers(model, people, reading))
     rows: list[Utility] = frame.astype(object).where(frame.notna(), None).to_dict("records")
     return rows
 
 
-def _score_texts(
-    model: "Model", texts: "Table", labels: Any, vectors: "Source | None"
-) -> Prediction:
-    from prefbench.analysis.rewards import rewards
-    from prefbench.data.observations import Items
+def _score_texts(model: Model, texts: Table, labels: Any, vectors: "Source | None") -> Prediction:
     from prefbench.data.readers.rewards import item_text, read_texts
 
     if isinstance(labels, list) and labels:

@@ -2,20 +2,21 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack
 
 from prefbench import disk, limits
+from prefbench.analysis.questions import require_size
+from prefbench.analysis.questions_study import Point, eligible, question_curves
 from prefbench.api.benchmark import DataChoice, DataOptions, Device, ModelChoice, fit, load
 from prefbench.api.outcomes import what_was_read
 from prefbench.data.datasets import CAVEATS
 from prefbench.errors import InputError, UnsupportedError, option
+from prefbench.evaluation.splits import split_users
 from prefbench.models.registry import find_family
+from prefbench.render.figures import save_figure
 from prefbench.render.questions import study_figure, study_sheet
 from prefbench.render.result import as_result
 from prefbench.render.sheet import as_csv
-
-if TYPE_CHECKING:
-    from prefbench.analysis.questions_study import Point
 
 _TABLE = disk.csv_table("questions", "chosen_log_loss", "random_log_loss")
 
@@ -28,7 +29,7 @@ class QuestionStudy(TypedDict):
     size: int
     people: int
     seed: int
-    points: "list[Point]"
+    points: list[Point]
     notes: list[str]
     caveats: list[str]
 
@@ -54,10 +55,6 @@ def study_questions(
     at least `min_judged` items (or pairs), are asked only about what they judged. The folder `out`
     gets the table and a figure.
     """
-    from prefbench.analysis.questions import require_size
-    from prefbench.analysis.questions_study import eligible, question_curves
-    from prefbench.evaluation.splits import split_users
-
     require_size(size)
     if questions < 1 or people < 2 or not 0 < holdout < 1:
         raise InputError(
@@ -89,8 +86,6 @@ def study_questions(
         "caveats": fitted.caveats,
     }
     if out is not None:
-        from prefbench.render.figures import save_figure
-
         disk.write_output(table, _TABLE, as_csv(study_sheet(study)) + "\n")
         save_figure(study_figure(study), figure)
         log.info("Wrote the table and its figure to %s.", out)

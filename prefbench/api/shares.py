@@ -5,17 +5,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, Unpack
 
 from prefbench import disk
+from prefbench.analysis import scenarios as analysis
+from prefbench.analysis.coefficients import price_name
 from prefbench.api.benchmark import as_model
 from prefbench.data.readers.options import ReadKeywords, ReadOptions
 from prefbench.errors import InputError, option
+from prefbench.models.base import Model
+from prefbench.models.users_answers import items_of, with_model_items, with_people
+from prefbench.render.figures import save_figure
 from prefbench.render.result import as_result
 from prefbench.render.shares import price_figure, shares_sheet
 from prefbench.render.sheet import sentence
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from prefbench.models.base import Model
 
 
 class Share(TypedDict):
@@ -38,12 +41,12 @@ class Shares(TypedDict):
 
 
 def shares(
-    model: "Model | str | Path",
+    model: Model | str | Path,
     scenarios: "str | Path | pd.DataFrame",
     *,
     price: str | None = None,
     out: str | Path | None = None,
-    family: "str | Path | type[Model] | None" = None,
+    family: str | Path | type[Model] | None = None,
     **reading: Unpack[ReadKeywords],
 ) -> Shares:
     """The share of people who would choose each product, by a model or the path of one.
@@ -52,10 +55,7 @@ def shares(
     model's attributes. `out` names a figure of each product's share against its own `price`, which
     by default is the attribute called price or cost. `family` defines a user's own model.
     """
-    from prefbench.analysis import scenarios as analysis
-    from prefbench.analysis.coefficients import price_name
     from prefbench.data.readers.files import read_scenarios
-    from prefbench.models.users_answers import items_of, with_model_items, with_people
 
     if out is not None:
         disk.require_replaceable(Path(out), disk.FIGURE)
@@ -92,8 +92,6 @@ def shares(
     rows = [share(row) for row in place[place >= 0]]
     result = Shares(model=model.record.family, price=price, rows=rows, caveats=caveats)
     if out is not None and price is not None:
-        from prefbench.render.figures import save_figure
-
         charts = analysis.price_curves(model, offered, names, items, price)
         charts = [charts[k] for k in dict.fromkeys(owner[place[place >= 0]].tolist())]
         result["caveats"] = caveats + analysis.remarks_on(charts)

@@ -12,6 +12,7 @@ from prefbench.render.accuracy import (
     row_title,
     status_text,
 )
+from prefbench.render.figures import describe, model_styles, new_figure
 from prefbench.render.sheet import Cell, Marked, Number, Sheet, printable, sentence
 
 if TYPE_CHECKING:
@@ -47,7 +48,6 @@ def context_sheets(curve: Record) -> list[Sheet]:
 
 
 def context_figure(curve: Record) -> "Figure":
-    from prefbench.render.figures import describe, model_styles, new_figure
 
     points, notes = curve["points"], []
     known = [point["context"] for point in points]
@@ -80,7 +80,6 @@ def context_figure(curve: Record) -> "Figure":
 
 
 def calibration_figure(row: Record) -> "Figure":
-    from prefbench.render.figures import describe, model_styles, new_figure
 
     notes = ["A calibrated model follows the grey line."]
     with new_figure(5.8, 3.6) as figure:

@@ -1,4 +1,4 @@
-"""The look that all figures share, and how they are saved."""
+"""The look that all figures share, and how they are saved. Only drawing imports matplotlib."""
 
 import logging
 import re
@@ -7,13 +7,13 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
-
-import matplotlib as mpl
-from matplotlib.figure import Figure
+from typing import IO, TYPE_CHECKING, Any
 
 from prefbench import disk
 from prefbench.render.sheet import printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 log = logging.getLogger(__name__)
 
@@ -54,8 +54,11 @@ _STYLE: dict[Any, Any] = {
 
 
 @contextmanager
-def new_figure(width: float, height: float) -> Iterator[Figure]:
+def new_figure(width: float, height: float) -> Iterator["Figure"]:
     """A figure of this size in inches, to be drawn inside the `with` block."""
+    import matplotlib as mpl
+    from matplotlib.figure import Figure
+
     with mpl.rc_context(_STYLE):
         yield Figure(figsize=(width, height), layout="constrained")
 
@@ -87,7 +90,7 @@ def model_styles(models: Iterable[str]) -> dict[str, dict[str, Any]]:
     return styles
 
 
-def describe(figure: Figure, notes: Iterable[str], *, stand_ins: Iterable[str] = ()) -> None:
+def describe(figure: "Figure", notes: Iterable[str], *, stand_ins: Iterable[str] = ()) -> None:
     """Give a figure its caption, which is not drawn.
 
     `stand_ins` are the data's caveats. Those on a stand-in or a partial copy are drawn as well,
@@ -98,7 +101,7 @@ def describe(figure: Figure, notes: Iterable[str], *, stand_ins: Iterable[str] =
     _write_below(figure, [text for text in caveats if _NOT_THE_REAL_DATA.search(text)])
 
 
-def caption(figure: Figure) -> str:
+def caption(figure: "Figure") -> str:
     return str(figure.get_label())
 
 
@@ -110,7 +113,7 @@ def short_label(item: Any, width: int = 44) -> str:
     return f"{text[:half].rsplit(' ', 1)[0]} … {text[-half:].split(' ', 1)[-1]}"
 
 
-def _write_below(figure: Figure, notes: Sequence[str]) -> None:
+def _write_below(figure: "Figure", notes: Sequence[str]) -> None:
     """Put sentences under a figure, and make it taller to hold them."""
     width, height = figure.get_size_inches()
     lines = [line for note in notes for line in textwrap.wrap(printable(note), int(15 * width))]
@@ -119,13 +122,15 @@ def _write_below(figure: Figure, notes: Sequence[str]) -> None:
         figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=7.5)
 
 
-def write_figure(figure: Figure, file: IO[bytes], form: str) -> None:
+def write_figure(figure: "Figure", file: IO[bytes], form: str) -> None:
+    import matplotlib as mpl
+
     maker = "Software" if form == "png" else "Creator"
     with mpl.rc_context(_STYLE):
         figure.savefig(file, format=form, metadata={maker: disk.STAMP})
 
 
-def save_figure(figure: Figure, path: Path) -> None:
+def save_figure(figure: "Figure", path: Path) -> None:
     """Save in the format that the path's ending names, and log the caption."""
     with disk.writing(path, disk.FIGURE) as file:
         write_figure(figure, file, path.suffix.lower().removeprefix("."))

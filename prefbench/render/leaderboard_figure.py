@@ -1,16 +1,20 @@
 """A leaderboard as points with their intervals."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-from matplotlib.figure import Figure
 
 from prefbench.aggregation.leaderboards import Leaderboard
 from prefbench.render.aggregate import about_intervals, data_caveats
 from prefbench.render.figures import COLOURS, describe, new_figure, short_label
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _MOST_DRAWN = 100
 
 
-def leaderboard_figure(board: Leaderboard, top: int | None = None) -> Figure:
+def leaderboard_figure(board: Leaderboard, top: int | None = None) -> "Figure":
     assert board.scores is not None
     shown = board.order[: min(top or _MOST_DRAWN, _MOST_DRAWN)]
     places, ranks = np.arange(len(shown)), board.ranks

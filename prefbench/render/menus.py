@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from prefbench.analysis.menus.best import BestMenu, Coverage, Menu
+from prefbench.render.figures import describe, model_styles, new_figure, short_label
 from prefbench.render.sheet import Cell, Number, Sheet, printable
 
 if TYPE_CHECKING:
@@ -68,8 +69,6 @@ def coverage_figure(found: Sequence[Coverage], caveats: Sequence[str] = ()) -> "
     """Figure 3: a panel for each size of menu, and a line for each model."""
     from matplotlib.ticker import PercentFormatter
 
-    from prefbench.render.figures import describe, model_styles, new_figure
-
     sizes = sorted({len(each["items"]) for each in found})
     models = list(dict.fromkeys(each["model"] for each in found))
     styles = model_styles(models)
@@ -95,7 +94,6 @@ def coverage_figure(found: Sequence[Coverage], caveats: Sequence[str] = ()) -> "
 
 
 def _legend_entry(menu: Menu) -> str:
-    from prefbench.render.figures import short_label
 
     names = "; ".join(short_label(item) for item in menu["items"][:_MOST_NAMED])
     rest = (

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from prefbench.render.cells import Cell
+from prefbench.render.figures import describe, model_styles, new_figure
 from prefbench.render.sheet import Heading, Interval, Number, Sheet, counted, sentence
 
 if TYPE_CHECKING:
@@ -82,8 +83,6 @@ def study_sheet(study: Mapping[str, Any]) -> Sheet:
 
 def study_figure(study: Mapping[str, Any]) -> "Figure":
     from matplotlib.ticker import MaxNLocator
-
-    from prefbench.render.figures import describe, model_styles, new_figure
 
     counts = [point["questions"] for point in study["points"]]
     style = model_styles([study["model"]])[study["model"]]

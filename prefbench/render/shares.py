@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from prefbench.render.figures import describe, line_style, new_figure, short_label
 from prefbench.render.sheet import Marked, Number, Sheet
 
 if TYPE_CHECKING:
@@ -31,8 +32,6 @@ def shares_sheet(found: Any) -> Sheet:
 def price_figure(charts: Sequence["PriceCurves"], caveats: Sequence[str] = ()) -> "Figure":
     """A panel for each scenario. A product keeps its colour in all of them."""
     from matplotlib.ticker import PercentFormatter
-
-    from prefbench.render.figures import describe, line_style, new_figure, short_label
 
     items = list(dict.fromkeys(curve.item for chart in charts for curve in chart.curves))
     columns, first = min(len(charts), 3), charts[0]
