@@ -69,7 +69,7 @@ def peers(fitters=PEERS):
 
 
 def population_covariance(model):
-    belief = model.prior()
+    belief = model.average_tastes()
     return belief.factor @ belief.factor.T
 
 

@@ -61,7 +61,7 @@ def findings_of(model: Model, price: str | None = None) -> Estimates:
 
     `price` names an attribute. By default it is the one called price or cost, if there is one.
     """
-    if (estimates := model.estimates) is None:
+    if (estimates := model.coefficient_table) is None:
         if price is not None:
             raise UnsupportedError("--price takes a model that was fitted with attributes.")
         return _classes(model)
@@ -97,9 +97,9 @@ def findings_of(model: Model, price: str | None = None) -> Estimates:
 
 
 def _classes(model: Model) -> Estimates:
-    if model.classes is None:
+    if model.latent_classes is None:
         return {}
-    shares, tastes = model.classes
+    shares, tastes = model.latent_classes
     return {
         "class_shares": shares.tolist(),
         "class_means": tastes.tolist(),
@@ -111,7 +111,7 @@ def _variation(model: Model) -> Variation | None:
     names = model.coding.names
     if not (names and model.personal):
         return None
-    belief = model.prior()
+    belief = model.average_tastes()
     factor = belief.factor[-len(names) :]
     covariance = factor @ factor.T + np.diag(belief.diagonal[-len(names) :])
     sd = np.sqrt(covariance.diagonal())
@@ -178,7 +178,7 @@ def part_worths(model: Model, data: Observations) -> dict[str, Any]:
     assert data.people is not None
     columns: dict[str, Any] = {"user": data.people.take(present).labels}
     columns["answers_given"] = np.bincount(data.respondent, data.repeats)[present].astype(np.int64)
-    if model.classes is not None:
+    if model.latent_classes is not None:
         chances = posterior.memberships()[present]
         columns["class"] = chances.argmax(1) + 1
         columns |= {f"class {k}": chance for k, chance in enumerate(chances.T, 1)}

@@ -102,7 +102,7 @@ def _first_fold(grid: Grid) -> Fold:
 def _add_inspections(chapter: Chapter, models: Sequence[Model], train: Observations) -> None:
     """The best model, the best correlated one, and for a choice study the best with classes."""
     correlated = [model for model in models if model.correlated]
-    classed = [model for model in models if model.classes and train.separate]
+    classed = [model for model in models if model.latent_classes and train.separate]
     for model in dict.fromkeys([models[0], *correlated[:1], *classed[:1]]):
         found = inspect_model(model, data=train)
         chapter.inspections.append(with_intervals(model, found, lambda: train))

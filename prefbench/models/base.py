@@ -56,7 +56,8 @@ class Model:
     # What it expects of people, given their answers. The default calls the plug-in methods.
     Posterior: ClassVar[type[posterior.Posterior]] = plug_ins.PlugInPosterior
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
         is_native = cls.Posterior is not plug_ins.PlugInPosterior
         if is_native and (unused := [name for name in plug_ins.METHODS if name in vars(cls)]):
             raise TypeError(f"{cls.__name__} has a Posterior, so {unused[0]} would go unused.")
@@ -72,7 +73,7 @@ class Model:
         self.record = FitRecord()
         # None where each item has a constant and that is all, and where there are no coefficients.
         self.own_coding: Coding | None = None
-        self.estimates: CoefficientTable | None = None
+        self.coefficient_table: CoefficientTable | None = None
         # Any other JSON that is to be saved with the arrays.
         self.metadata: dict[str, Any] = {}
         self.device = "cpu"
@@ -153,18 +154,18 @@ class Model:
 
     @property
     def is_identified(self) -> bool:
-        # False where other covariances would explain what it learned from equally well.
+        """False where other covariances would explain what it learned from equally well."""
         return True
 
     @property
-    def classes(self) -> tuple[np.ndarray, np.ndarray] | None:
-        # Where people fall into classes: their shares, and their tastes as (tastes, classes).
+    def latent_classes(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Where people fall into classes: their shares, and their tastes, (tastes, classes)."""
         return None
 
     def nobody(self) -> Observations:
         return Observations.nothing_from(People([0]), Items(self.items))
 
-    def prior(self) -> Belief:
+    def average_tastes(self) -> Belief:
         """How tastes are spread among people of average covariates."""
         return next(self.Posterior(self, self.nobody()).beliefs())
 
@@ -180,11 +181,8 @@ class Model:
         for name in {"diagonal", "persistence"} & arrays.keys():
             arrays[name] = np.full(len(features), arrays[name].mean())
         model = type(self)(**arrays)
-        model.items, model.record, model.device = (
-            list(range(len(features))),
-            self.record,
-            self.device,
-        )
+        model.items = list(range(len(features)))
+        model.record, model.device = self.record, self.device
         model.has_new_items = True
         return model
 
@@ -239,6 +237,8 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write plain arrays and JSON, which `prefbench.load_model` reads."""
-        header = Header(self.items, self.record, self.own_coding, self.estimates, self.metadata)
+        header = Header(
+            self.items, self.record, self.own_coding, self.coefficient_table, self.metadata
+        )
         groups = {} if self.groups is None else {archive.GROUPS: self.groups}
         archive.write(Path(path), header.as_json(), self.arrays | groups)

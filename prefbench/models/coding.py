@@ -25,7 +25,7 @@ _SAMPLED_ANSWERS = 60
 # Dense products are quicker than sparse ones up to about this many constants for each attribute.
 _DENSE_CONSTANTS = 5
 # A question about no one in particular is answered for each of this many profiles of covariates.
-_MOST_PROFILES = 64
+_MOST_PROFILES = 128
 
 
 @dataclass(frozen=True)

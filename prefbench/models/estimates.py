@@ -22,8 +22,8 @@ def clustered(inverse_hessian: np.ndarray, scores: Any) -> np.ndarray:
 
 
 def std_errors(model: Model) -> np.ndarray:
-    assert model.estimates is not None
-    unbounded = np.isin(model.estimates.coefficients, model.estimates.unbounded)
+    assert model.coefficient_table is not None
+    unbounded = np.isin(model.coefficient_table.coefficients, model.coefficient_table.unbounded)
     errors = np.sqrt(model.arrays["estimate_covariance"].diagonal().clip(min=0))
     return np.where(unbounded, np.inf, errors)
 
@@ -54,18 +54,18 @@ class CodedModel(Model):
         self.arrays |= {"estimate": estimate, "estimate_covariance": covariance}
         unknown = {*unbounded, *self.coding.separating}
         unknown = {name for name in names if {name, name.split(" × ")[0]} & unknown}
-        self.estimates = CoefficientTable(
+        self.coefficient_table = CoefficientTable(
             list(names), sorted(unknown), float(log_likelihood), clusters, capped
         )
         return self
 
     def _estimates(self) -> CoefficientTable:
-        if self.estimates is None:
+        if self.coefficient_table is None:
             raise UnsupportedError(
                 f"This {self.record.family} has no coefficients: they take attributes, or "
                 "separate answers about a few hundred items at most. `inspect` gives utilities."
             )
-        return self.estimates
+        return self.coefficient_table
 
     @property
     def coefficients(self) -> "pd.DataFrame":

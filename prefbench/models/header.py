@@ -101,8 +101,8 @@ class Header:
         metadata = dict(self.metadata)
         if self.coding is not None:
             metadata["coding"] = asdict(self.coding)
-        if self.estimates is not None:
-            metadata |= asdict(self.estimates)
+        if self.coefficient_table is not None:
+            metadata |= asdict(self.coefficient_table)
         return {"items": self.items, "record": vars(self.record), "metadata": metadata}
 
     @classmethod

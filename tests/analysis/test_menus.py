@@ -110,7 +110,7 @@ def test_a_plug_in_that_writes_beliefs_gets_welfare_and_reach(gumbel):
     model, rng = named(Twins(mean=[0.6, 0.3, -0.3, -0.6]), "twins"), np.random.default_rng(0)
     model.gumbel, shape = gumbel, (4, 200_000)
     noise = rng.gumbel(-np.euler_gamma, 1, shape) if gumbel else rng.normal(0, 0.1**0.5, shape)
-    belief = model.prior()
+    belief = model.average_tastes()
     people = belief.mean[:, None] + belief.factor * rng.normal(size=200_000) + noise
     best, widest = (api.menu(model, 2, **x) for x in ({}, {"objective": "reach", "top": 1}))
     assert best["items"] == widest["items"] == [0, 2]

@@ -60,7 +60,7 @@ def test_one_heavy_person_decides_only_plain_maximum_likelihood():
     rows = [(user, "a", "b") for user in range(200)] + [(-1, "b", "a")] * 1000
     frame = pd.DataFrame(rows, columns=["user", "winner", "loser"])
     assert logit(frame).predict([[]], [["a", "b"]]) > 0.95
-    assert logit(frame).estimates.capped
+    assert logit(frame).coefficient_table.capped
     assert logit(frame, penalty=0).predict([[]], [["a", "b"]]) == pytest.approx(1 / 6)
 
 

@@ -42,7 +42,7 @@ def fitted(**options):
 
 
 def population(model):
-    belief = model.prior()
+    belief = model.average_tastes()
     return belief.mean, belief.factor @ belief.factor.T
 
 

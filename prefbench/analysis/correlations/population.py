@@ -42,7 +42,7 @@ class Population:
         if not model.abilities().distributions:
             family = model.record.family
             raise UnsupportedError(f"{family} has no utilities. Use a probit or a logit.")
-        tastes = centred(model.prior(), len(model.items))
+        tastes = centred(model.average_tastes(), len(model.items))
         return cls(tastes.mean, tastes.factor, tastes.diagonal)
 
     @property

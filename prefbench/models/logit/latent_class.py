@@ -199,7 +199,7 @@ class LatentClass(CodedModel):
         return tastes[: self.coding.item_count] @ self.class_shares
 
     @property
-    def classes(self) -> tuple[np.ndarray, np.ndarray]:
+    def latent_classes(self) -> tuple[np.ndarray, np.ndarray]:
         return self.class_shares, self.class_tastes
 
 

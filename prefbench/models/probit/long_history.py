@@ -14,7 +14,7 @@ from prefbench.numerics.comparisons import Independent, settle_shared
 from prefbench.optim.draws import as_tensor
 
 # An answer costs the cube of its comparisons. It is read as grades if it makes more than two for
-# each row, within these bounds; by Gibbs sampling, five grades of 60 rows are as close as comparisons.
+# each row, within these bounds. Against Gibbs sampling, grades are the closer from 60 star ratings.
 _MOST_COMPARISONS = 256, 1024
 # More levels are merged into so many. Finer grades would lose less of the order, but a threshold
 # also spreads the items as one more item would.

@@ -98,9 +98,9 @@ class Probit(CodedModel):
     def is_identified(self) -> bool:
         return self.correlated or type(self) is Probit
 
-    def prior(self) -> Belief:
+    def average_tastes(self) -> Belief:
         if self.coding.names:
-            return super().prior()
+            return super().average_tastes()
         mean, factor, diagonal = self.normal_form()
         return Belief(mean, factor, diagonal, factor[:, :0], np.zeros(len(mean)))
 
