@@ -37,8 +37,8 @@ _ROUGH, _FINE, _EXACT = 3e-4, 3e-5, 1e-8
 _STARTS = 4
 # Larger data is sampled. With this many ratings of each item, 32 classes have 100 each.
 _RATINGS_PER_ITEM, _FEWEST_RATINGS, _MOST_RATINGS = 3200, 100_000, 1_500_000
-# Up to this many ratings, each is put in four pairs rather than two.
-_FEW_RATINGS = 60_000
+# On generated people, twice this many pairs gain 0.001 of log-loss, for twice the work.
+_AMPLE_PAIRS = 80_000
 # A smaller gain in an answer's log-likelihood is not worth twice the work.
 _LEAST_GAIN = 5e-4
 _MOST_ESTIMATED = 1500
@@ -212,14 +212,16 @@ def _ring_pairs(data: Observations, seed: int) -> Observations:
     assert data.kind in ORDERED_KINDS
     most = min(max(_RATINGS_PER_ITEM * len(data.items), _FEWEST_RATINGS), _MOST_RATINGS)
     data = sample_users(data, seed, most, most)
-    steps = (1, 2) if len(data.item) <= _FEW_RATINGS else (1,)
-    owner = data.owners()
-    ring = np.argsort(owner + generator(seed, "ring").random(len(owner)) / 2)
+    owner, rng = data.owners(), generator(seed, "ring")
+    ring = np.argsort(owner + rng.random(len(owner)) / 2)
+    # Neighbours give a pair for each rating. In small data, next-but-ones make up the number.
+    reach = 1 + (rng.random(len(data)) < _AMPLE_PAIRS / len(owner) - 1)
     start, size = data.offsets[owner], data.sizes[owner]
     place, rows = np.arange(len(owner)) - start, []
-    for step in steps:
+    for step in (1, 2):
         # On a short ring a pair would come round twice.
-        first = np.flatnonzero((size > 2 * step) | ((size == 2 * step) & (place < step)))
+        is_new = (size > 2 * step) | ((size == 2 * step) & (place < step))
+        first = np.flatnonzero(is_new & (step <= reach[owner]))
         rows.append(ring[[first, start[first] + (place[first] + step) % size[first]]])
     better, worse = np.sort(np.hstack(rows), 0)
     source = owner[better]
@@ -232,7 +234,7 @@ def _ring_pairs(data: Observations, seed: int) -> Observations:
         person=data.respondent[source],
         # Even a stranger's pairs are all that one person's.
         people=data.people and replace(data.people, named=True),
-        weight=3 / (np.minimum(data.sizes[source] - 1, 2 * len(steps)) + 2),
+        weight=3 / (np.minimum(data.sizes - 1, 2 * reach)[source] + 2),
     )
 
 
