@@ -27,13 +27,17 @@ _NEARLY_ALL = 0.8
 # evidence bounds every weight, and far less where one might run off for ever.
 _TOLERANCE, _BOUNDED_TOLERANCE = 1e-7, 0.01
 _RIDGE_TOLERANCE = 0.02
+# Below this Geary's ratio, the items' prior is widened by this power of the shortfall. Both were
+# chosen on simulated chains, bands and random graphs, with trending, independent and equal scores.
+_LEAST_GEARY, _WIDENING = 0.5, 0.3
 
 
 @dataclass(frozen=True)
 class GroupPrior:
     """Parameter j has the prior variance `share[j]` times that of its `group`.
 
-    Each group counts one imagined weight of size 1 as well, so no prior collapses to a point.
+    Each variance has a hyperprior worth one weight of size 1, so that none collapses to 0.
+    Group 0, the items' scores, stands first.
     """
 
     group: np.ndarray
@@ -48,8 +52,14 @@ class GroupPrior:
         variance = self.design_effect / (ridge * self.share)
         return np.sqrt(variance[np.unique(self.group, return_index=True)[1]])
 
-    def ridge(self, weights: np.ndarray, determined: np.ndarray) -> np.ndarray:
+    def ridge(self, weights: np.ndarray, determined: np.ndarray, geary: float) -> np.ndarray:
+        """MacKay's update, with a wider prior for scores that are alike where items meet.
+
+        The evidence takes scores to be independent. On a ladder they add up rung by rung, and it
+        would rather call every rung noise than pay for a prior as wide as the ladder is long.
+        """
         squares = np.bincount(self.group, weights**2 / self.share)
+        squares[0] *= max(_LEAST_GEARY / geary, 1) ** _WIDENING
         precision = (np.bincount(self.group, determined) * (1 - self.discount) + 1) / (squares + 1)
         return self.design_effect * precision[self.group] / self.share
 
@@ -98,6 +108,16 @@ class Curvature:
         penalised = LinearOperator(shape, lambda x: self.matrix @ x + ridge * x, dtype=float)
         scaled = LinearOperator(shape, lambda x: variance * x, dtype=float)
         return cg(penalised, slope, rtol=1e-3, M=scaled)[0], variance
+
+    def geary_ratio(self, ridge: np.ndarray, scores: np.ndarray) -> float:
+        """Geary's C of the first parameters: 1 if independent, and 0 if linked ones are alike."""
+        weight = (self.diagonal + ridge)[: len(scores)]
+        spread = weight @ np.square(scores - (weight / weight.sum()) @ scores)
+        if not spread > 0:
+            return 1.0
+        padded = np.zeros(len(ridge))
+        padded[: len(scores)] = scores
+        return float(padded @ (self.matrix @ padded + ridge * padded) / spread)
 
     def inverse_times(self, ridge: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if self.exact:
@@ -148,17 +168,18 @@ def _discount(at: _Evaluate, peak: Peak, nudge: float = 0.01) -> float:
 
 
 def _climb(
-    at: _Evaluate, point: np.ndarray, ridge: np.ndarray, evidence: GroupPrior | None = None
+    at: _Evaluate, point: np.ndarray, ridge: np.ndarray, prior: GroupPrior | None = None
 ) -> Peak:
-    """Newton's steps with backtracking. Before each, any `evidence` moves the ridge."""
+    """Newton's steps with backtracking. Before each, the evidence moves any `prior`'s ridge."""
     value, slope, curvature = at(point)
-    tolerance = _BOUNDED_TOLERANCE if evidence else _TOLERANCE
+    tolerance = _BOUNDED_TOLERANCE if prior else _TOLERANCE
     for steps in range(_MOST_STEPS):
         step, variance = curvature.solve(ridge, slope - ridge * point)
         for _ in range(_MOST_EVIDENCE_STEPS):
-            if evidence is None:
+            if prior is None:
                 break
-            wanted = evidence.ridge(point + step, (1 - ridge * variance).clip(min=0))
+            geary = curvature.geary_ratio(ridge, (point + step)[prior.group == 0])
+            wanted = prior.ridge(point + step, (1 - ridge * variance).clip(min=0), geary)
             if np.abs(np.log(wanted / ridge)).max() < _RIDGE_TOLERANCE:
                 break
             ridge = wanted
