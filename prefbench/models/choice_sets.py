@@ -10,6 +10,9 @@ from scipy.sparse import csr_array
 from prefbench.data.observations import Observations, offsets_of, ranges
 from prefbench.numerics.multinomial import Contrasts
 
+# A difference of running sums keeps five digits while it is this share of them.
+_LEAST_SHARE = 1e5 * np.finfo(float).eps
+
 
 @dataclass(frozen=True, eq=False)
 class ChoiceSets:
@@ -90,7 +93,12 @@ class ChoiceSets:
             of, signed = np.flatnonzero(self.sign == sign), sign * utility
             signed -= np.maximum.reduceat(signed, offsets_of(sizes)[:-1]).repeat(sizes)
             worth, first, picked = np.exp(signed), self.first_rival[of], self.picked[of]
-            running = np.r_[0, worth.cumsum()]
-            total = running[first + self.rivals[of]] - running[first] + worth[picked]
+            running, end = np.r_[0, worth.cumsum()], first + self.rivals[of]
+            total = running[end] - running[first] + worth[picked]
             values[of] = signed[picked] - np.log(total.clip(min=np.finfo(float).tiny))
+            # Far down an order of very unequal items, the difference is lost to rounding.
+            if len(lost := np.flatnonzero(total < _LEAST_SHARE * running[-1])):
+                bounds = np.column_stack([first[lost], end[lost]]).ravel()
+                rivals = np.logaddexp.reduceat(np.r_[signed, 0], bounds)[::2]
+                values[of[lost]] = -np.logaddexp(0, rivals - signed[picked[lost]])
         return self.weight * np.minimum(values, 0)

@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import bsr_array, csr_array, diags_array, hstack
 from scipy.special import expit
 
 from prefbench.numerics import newton
+from prefbench.numerics.logistic import log_win_probability
 
 # The polynomials are right to exp(−this).
 _DIGITS = 18
@@ -124,14 +125,46 @@ def order_likelihood(orders: Orders) -> newton.Likelihood:
     return likelihood
 
 
+@dataclass(frozen=True, eq=False)
+class _Pairs:
+    """Pairs of rows, order after order, and how many of its order's pairs each stands for."""
+
+    offsets: np.ndarray
+    first: np.ndarray
+    second: np.ndarray
+    stands_for: np.ndarray
+
+    @classmethod
+    def of(cls, orders: Orders, most: int) -> "_Pairs":
+        """With its order bent into a ring, each row meets up to `most`, at stratified distances."""
+        strata = np.minimum(orders.sizes // 2, most)
+        offsets = np.r_[0, np.cumsum(strata * orders.sizes)]
+        order = np.repeat(np.arange(len(strata)), strata * orders.sizes)
+        size, start = orders.sizes[order], orders.offsets[order]
+        stratum, place = np.divmod(np.arange(len(order)) - offsets[order], size)
+        width = (orders.sizes // 2 / strata)[order]
+        distance = 1 + ((stratum + np.random.default_rng(0).random(len(order))) * width).astype(int)
+        # A pair that lies opposite is met from both its rows.
+        stands_for = np.where(2 * distance == size, width / 2, width)
+        return cls(offsets, start + place, start + (place + distance) % size, stands_for)
+
+
 class ShiftedOrders:
-    """The likelihood where order o's scores are `traits[o] @ tastes.reshape(parts, n)`."""
+    """The likelihood where order o's scores are `traits[o] @ tastes.reshape(parts, n)`.
+
+    Few pairs are summed one by one. Many are summed by polynomials, and sampled for the Hessian.
+    """
 
     def __init__(self, orders: Orders, traits: np.ndarray) -> None:
         self.orders, self.traits = orders, traits
-        # Each row is also counted as tying with itself, which cancels in the slope.
-        self._wins = orders.wins() + 0.5
+        self._wins = orders.wins()
         self._products = np.einsum("o,oa,ob->oab", orders.weight, traits, traits)
+        self._pairs_per_row = math.ceil(_SAMPLED_PAIRS / len(orders.item))
+        self._has_all_pairs = self._pairs_per_row >= orders.sizes.max() // 2
+
+    @cached_property
+    def _pairs(self) -> _Pairs:
+        return _Pairs.of(self.orders, self._pairs_per_row)
 
     def _utility(self, tastes: np.ndarray) -> np.ndarray:
         orders, utility = self.orders, np.zeros(len(self.orders.item))
@@ -139,8 +172,19 @@ class ShiftedOrders:
             utility += trait.repeat(orders.sizes) * part.take(orders.item)
         return utility
 
-    def _terms(self, utility: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        """The log-likelihood, and each row's unweighted slope and curvature in its utility."""
+    def _by_pairs(self, utility: np.ndarray) -> tuple[float, np.ndarray]:
+        """The weighted total of the pairs' log-sums, and each row's expected wins."""
+        pairs, rows = self._pairs, len(utility)
+        first, second = utility.take(pairs.first), utility.take(pairs.second)
+        log_sums = first - log_win_probability(first - second, np)
+        won = pairs.stands_for * np.exp(first - log_sums)
+        expected = np.bincount(pairs.first, won, rows)
+        expected += np.bincount(pairs.second, pairs.stands_for - won, rows)
+        by_order = np.add.reduceat(pairs.stands_for * log_sums, pairs.offsets[:-1])
+        return self.orders.weight @ by_order, expected
+
+    def _by_series(self, utility: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The same, and each row's curvature."""
         offsets, sizes, series = self.orders.offsets, self.orders.sizes, _Series(utility)
         expected, curvature = np.empty((2, len(utility)))
         log_sums = np.empty(len(sizes))
@@ -153,57 +197,57 @@ class ShiftedOrders:
             for out, coefficients in ((expected, series.chance), (curvature, series.curvature)):
                 against = (coefficients @ sums).repeat(sizes[first:last], 1)
                 out[rows] = np.einsum("kr,kr->r", basis, against)
-        won = np.add.reduceat(self._wins * (utility - series.centre), offsets[:-1])
-        value = float(self.orders.weight @ (won - (log_sums - sizes * math.log(2)) / 2))
-        return value, self._wins - expected, (curvature - 0.25).clip(min=0)
+        # The sums met each pair twice, and each row with itself.
+        log_sums += sizes**2 * series.centre - np.add.reduceat(utility + math.log(2), offsets[:-1])
+        return self.orders.weight @ log_sums / 2, expected - 0.5, (curvature - 0.25).clip(min=0)
 
-    def scores(self, tastes: np.ndarray) -> list[csr_array]:
-        """For each part, (orders, items): the gradient of each order's weighted log-likelihood."""
-        slopes = self.orders.table(self._terms(self._utility(tastes))[1])
-        return [diags_array(self.orders.weight * trait) @ slopes for trait in self.traits.T]
+    def scores(self, tastes: np.ndarray) -> csr_array:
+        """(orders, tastes): the gradient of each order's weighted log-likelihood."""
+        summed = self._by_pairs if self._has_all_pairs else self._by_series
+        slopes = self.orders.table(self._wins - summed(self._utility(tastes))[1])
+        return hstack([diags_array(self.orders.weight * z) @ slopes for z in self.traits.T], "csr")
 
     def __call__(self, tastes: np.ndarray) -> tuple[float, np.ndarray, Any]:
         orders, utility = self.orders, self._utility(tastes)
-        value, slopes, curvature = self._terms(utility)
-        gradient = ((orders.weight * self.traits.T) @ orders.table(slopes)).ravel()
-        if len(tastes) <= newton.MOST_EXACT:
-            return value, gradient, self._hessian(utility)
-        return value, gradient, _EvenLaplacian(self._summed(orders.table(curvature)))
+        if self._has_all_pairs:
+            log_sums, expected = self._by_pairs(utility)
+        else:
+            log_sums, expected, curvature = self._by_series(utility)
+        if self._has_all_pairs or len(tastes) <= newton.MOST_EXACT:
+            hessian = self._hessian(utility)
+        else:
+            hessian = _EvenLaplacian(self._blocks(orders.table(curvature)))
+        won = orders.weight @ np.add.reduceat(self._wins * utility, orders.offsets[:-1])
+        gradient = (orders.weight * self.traits.T) @ orders.table(self._wins - expected)
+        return float(won - log_sums), gradient.ravel(), hessian
 
-    def _summed(self, by_order: csr_array) -> np.ndarray:
-        """(columns, parts, parts): each column's sum over orders, times weight · z zᵀ."""
+    def _blocks(self, by_order: csr_array) -> np.ndarray:
+        """(columns, parts, parts): each column's sum over the orders, times weight · z zᵀ."""
         sums = by_order.T @ self._products.reshape(len(self.traits), -1)
         return sums.reshape(-1, *self._products.shape[1:])
 
-    def _hessian(self, utility: np.ndarray) -> np.ndarray:
-        n, parts = self.orders.n, self.traits.shape[1]
-        first, second, stands_for = self._sample
-        chance = expit(utility.take(first) - utility.take(second))
-        curvature = stands_for.data * chance * (1 - chance)
-        by_pair = csr_array((curvature, stands_for.indices, stands_for.indptr), stands_for.shape)
-        laplacian = -self._summed(by_pair).reshape(n, n, parts, parts)
-        laplacian += laplacian.transpose(1, 0, 2, 3)
-        laplacian[np.diag_indices(n)] -= laplacian.sum(1)
-        return laplacian.transpose(2, 0, 3, 1).reshape(parts * n, parts * n)
-
     @cached_property
-    def _sample(self) -> tuple[np.ndarray, np.ndarray, csr_array]:
-        """Pairs of rows, and by order and pair of items, how many pairs each stands for.
+    def _edges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each pair's edge in the graph of items, and each edge's two items."""
+        pairs, item, n = self._pairs, self.orders.item.astype(np.int64), self.orders.n
+        cell = item[pairs.first] * n + item[pairs.second]
+        if n * n <= len(cell):
+            return cell, *np.divmod(np.arange(n * n), n)
+        cells, edge = np.unique(cell, return_inverse=True)
+        return edge, *np.divmod(cells, n)
 
-        With its order bent into a ring, each row meets those a few evenly spread distances on.
-        Where there are few enough pairs, that is every distance.
-        """
-        orders = self.orders
-        count = np.minimum(orders.sizes // 2, math.ceil(_SAMPLED_PAIRS / len(orders.item)))
-        bounds = np.r_[0, np.cumsum(count * orders.sizes)]
-        order = np.repeat(np.arange(len(count)), count * orders.sizes)
-        size, start = orders.sizes[order], orders.offsets[order]
-        stratum, place = np.divmod(np.arange(bounds[-1]) - bounds[order], size)
-        width = (orders.sizes // 2 / count)[order]
-        within = np.random.default_rng(0).random(len(order))
-        distance = 1 + ((stratum + within) * width).astype(int)
-        first, second = start + place, start + (place + distance) % size
-        # A pair that lies opposite is met from both its rows.
-        stands_for = np.where(2 * distance == size, width / 2, width)
-        cells = orders.item[first].astype(np.int64) * orders.n + orders.item[second]
-        return first, second, csr_array((stands_for, cells, bounds), (len(count), orders.n**2))
+    def _hessian(self, utility: np.ndarray) -> csr_array:
+        """For each two parts, a weighted Laplacian of the graph."""
+        pairs, (edge, one, other) = self._pairs, self._edges
+        n, parts = self.orders.n, self.traits.shape[1]
+        chance = expit(utility.take(pairs.first) - utility.take(pairs.second))
+        curvature = pairs.stands_for * chance * (1 - chance)
+        by_edge = csr_array((curvature, edge, pairs.offsets), (len(self.traits), len(one)))
+        # Here parameters stand item after item, so that each edge is one block.
+        starts = np.searchsorted(one, np.arange(n + 1))
+        links = bsr_array((self._blocks(by_edge), other, starts), (n * parts,) * 2)
+        links += links.T
+        degree = (links @ np.tile(np.eye(parts), (n, 1))).reshape(n, parts, parts)
+        laplacian = (bsr_array((degree, np.arange(n), np.arange(n + 1))) - links).tocsr()
+        by_part = np.arange(n * parts).reshape(n, parts).T.ravel()
+        return laplacian[by_part][:, by_part]

@@ -186,7 +186,9 @@ def _climb(
             step, variance = curvature.solve(ridge, slope - ridge * point)
         gain, rounding = step @ (slope - ridge * point), 1e-13 * abs(value)
         if gain < tolerance + rounding:
-            return Peak(point + step, value + step @ slope / 2, ridge, curvature, steps, True)
+            # Along the step the slope falls evenly, to where it balances the ridge.
+            value += step @ (slope + ridge * (point + step)) / 2
+            return Peak(point + step, value, ridge, curvature, steps, True)
         floor = value - ridge @ point**2 / 2 - rounding
         for length in 0.5 ** np.arange(40):
             trial = point + length * step

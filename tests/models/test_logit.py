@@ -1,5 +1,6 @@
 """The logit, the nested logit and latent classes, against other libraries and known truths."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import choix
@@ -11,13 +12,14 @@ from scipy.special import expit
 import prefbench
 from benchmarks.references import REFERENCES
 from prefbench.data.observations import Items, Observations, People
+from prefbench.models.choice_sets import ChoiceSets
 from prefbench.models.logit.latent_class import LatentClass
 from prefbench.models.registry import FAMILIES
 from prefbench.models.settings import Settings
 from prefbench.models.training import fit_model
-from prefbench.numerics import newton
-from prefbench.numerics.long_orders import Orders, order_likelihood
-from prefbench.numerics.multinomial import pair_likelihood
+from prefbench.numerics import long_orders, newton
+from prefbench.numerics.long_orders import Orders, ShiftedOrders, order_likelihood
+from prefbench.numerics.multinomial import Contrasts, pair_likelihood
 from prefbench.numerics.nests import Branches
 from tests.conjoint import TASTES, study
 from tests.generated import choices_frame, each_observation, pairs_frame, sparse_stars
@@ -27,6 +29,16 @@ CAMPS = {"price": [-1.6, -0.4], "size": [1.2, -0.2], "ash": [1.5, -0.5]}
 
 def logit(data, **options):
     return prefbench.fit(data, "logit", **options)
+
+
+def rankings(people, items, seed=0):
+    """One Plackett-Luce order each, and the true shift of each item for a unit of `age`."""
+    rng = np.random.default_rng(seed)
+    age, shift = rng.normal(size=people), np.linspace(0, 1, items)
+    utility = np.linspace(1, -1, items) + np.outer(age, shift) + rng.gumbel(size=(people, items))
+    user, item = np.indices(utility.shape).reshape(2, -1)
+    frame = pd.DataFrame({"user": user, "item": item, "rating": utility.ravel(), "age": age[user]})
+    return frame, shift
 
 
 def test_a_penalty_is_the_ridge_that_the_docs_state():
@@ -54,6 +66,113 @@ def test_a_ladder_of_equal_win_rates_is_not_shrunk_away(rungs):
     model = logit(pd.DataFrame(rows, columns=["winner", "loser", "count"]))
     neighbours = [[k, k + 1] for k in range(rungs - 1)]
     assert model.predict([[]] * len(neighbours), neighbours) == pytest.approx(0.75, abs=0.02)
+
+
+@pytest.mark.parametrize(("items", "wins"), [(15, 12), (60, 9), (450, 12)])
+def test_a_ladder_of_few_matches_keeps_its_slope(items, wins):
+    rows = [(k + up, k + 1 - up, wins // 3**up) for k in range(items - 1) for up in (0, 1)]
+    gaps = -np.diff(logit(pd.DataFrame(rows, columns=["winner", "loser", "count"])).mean)
+    assert 0.7 < expit(gaps).mean() < 0.76
+
+
+def test_a_ladder_of_equal_items_is_shrunk():
+    wins = np.random.default_rng(0).binomial(16, 0.5, 60)
+    rows = [(k + up, k + 1 - up, abs(16 * up - x)) for k, x in enumerate(wins) for up in (0, 1)]
+    assert logit(pd.DataFrame(rows, columns=["winner", "loser", "count"])).mean.std() < 0.15
+
+
+@pytest.mark.parametrize(
+    ("family", "named"),
+    [
+        *(("logit", named) for named in (True, False)),
+        *(('nested-logit[nests=[["i0", "i1"]]]', named) for named in (True, False)),
+        ("latent-class[classes=2]", True),
+    ],
+)
+def test_a_count_is_its_copies_and_weights_of_one_change_nothing(family, named):
+    rng = np.random.default_rng(0)
+    orders = (rng.gumbel(size=(90, 4)) - np.arange(4)).argsort(1)[:, ::-1]
+    pairs = np.where(rng.random((90, 1)) < 0.5, orders[:, :2], orders[:, 2:])
+    items, count = Items([f"i{k}" for k in range(4)]), rng.integers(1, 4, 90)
+    person = np.arange(90) // 3 if named else np.arange(90)
+    counted = Observations.from_orders(
+        items, pairs, kind="pairs", person=person if named else None, weight=count
+    )
+    copies = replace(counted.take(np.arange(90).repeat(count)), weight=None)
+    people = People(range(person.max() + 1), weight=np.ones(person.max() + 1), named=named)
+    weighted = replace(counted, person=person, people=people)
+    first, *others = (prefbench.fit(x, family, base="i0") for x in (counted, copies, weighted))
+    for other in others:
+        assert (other.coefficients - first.coefficients).abs().max(axis=None) < 1e-3
+        assert other.log_likelihood == pytest.approx(first.log_likelihood, abs=1e-3)
+
+
+def test_errors_of_weighted_strangers_are_those_of_their_own_answers():
+    # Each pair's people share a weight, which so says nothing of that pair.
+    people = People(range(4), weight=np.array([1.0, 1, 9, 9]), named=False)
+    data = Observations.from_orders(
+        Items([*"abc"]),
+        np.array([[0, 1], [1, 0], [0, 2], [2, 0]]),
+        kind="pairs",
+        person=np.arange(4),
+        people=people,
+        weight=np.array([80, 20, 80, 20]),
+    )
+    model = logit(data, penalty=0, base="a")
+    assert model.coefficients.std_error.tolist() == pytest.approx([0.25, 0.25], abs=1e-4)
+    assert model.log_likelihood == pytest.approx(160 * np.log(0.8) + 40 * np.log(0.2))
+
+
+@pytest.mark.parametrize("family", ["logit", "latent-class"])
+def test_people_of_tiny_weight_are_nearly_absent(family):
+    frame = study(150, camps=CAMPS)
+    others = study(600, 1, camps={"price": [2, 2]}).assign(weight=1e-6)
+    mixed = pd.concat([frame.assign(weight=1.0, user=5 * frame.user), others])
+    mixed.loc[mixed.weight < 1, "user"] = (others.user * 5 // 4 + 1).to_numpy()
+    mixed = mixed.sort_values("user")
+    alone, among = (prefbench.fit(x, family, base="ash") for x in (frame, mixed))
+    assert among.record.tuned.get("classes") == alone.record.tuned.get("classes") != 1
+    assert among.coefficients.to_numpy() == pytest.approx(alone.coefficients.to_numpy(), abs=4e-3)
+
+
+@pytest.mark.parametrize("family", ["logit", "latent-class[classes=1]"])
+def test_a_covariate_leaves_the_estimator_of_orders_as_it_is(family):
+    frame, _ = rankings(60, 12)
+    # Both halves gave the same answers.
+    frame = pd.concat([frame.assign(age=0), frame.assign(age=1, user=frame.user + 60)])
+    plain = prefbench.fit(frame.drop(columns="age"), family)
+    shifted = prefbench.fit(frame, family, covariates=["age"])
+    assert shifted.mean == pytest.approx(plain.mean, abs=5e-3)
+
+
+def test_a_strangers_pairs_are_one_persons_to_the_latent_classes():
+    frame = rankings(80, 8)[0]
+    named = prefbench.load(frame.assign(weight=1 + frame.user % 3), covariates=["age"])
+    strangers = replace(named, people=replace(named.people, named=False))
+    one, other = (prefbench.fit(x, "latent-class", classes=2) for x in (named, strangers))
+    assert other.coefficients.to_numpy() == pytest.approx(one.coefficients.to_numpy())
+
+
+def test_long_orders_give_covariates_shifts_with_honest_errors(monkeypatch):
+    # No order may be spread into its choices' rows, whose cost is not linear.
+    monkeypatch.delattr(ChoiceSets, "contrasts")
+    frame, shift = rankings(200, 40)
+    table = logit(frame, covariates=["age"], base=0, penalty=0).coefficients[39:]
+    z = (table.estimate - shift[1:]) / table.std_error
+    assert abs(z.mean()) < 2
+    # All share the base item's error, which is half of their variance.
+    assert z.std() == pytest.approx(0.5**0.5, abs=0.15)
+
+
+def test_repeated_orders_are_fitted_as_single_ones_but_for_plain_maximum_likelihood():
+    single = prefbench.load(rankings(60, 5)[0].drop(columns="age"))
+    repeated = replace(single, person=single.person // 3, separate=True)
+    assert logit(repeated).mean == pytest.approx(logit(single).mean, abs=2e-3)
+    expected = choix.ilsr_rankings(5, repeated.item.reshape(-1, 5).tolist())
+    assert logit(repeated, penalty=0).mean == pytest.approx(expected, abs=1e-5)
+    assert logit(repeated).log_likelihood == pytest.approx(
+        logit(repeated, penalty=0).log_likelihood, abs=1
+    )
 
 
 def test_one_heavy_person_decides_only_plain_maximum_likelihood():
@@ -132,6 +251,43 @@ def test_long_orders_have_the_likelihood_of_all_their_pairs(scale):
     assert fast[0] == pytest.approx(plain[0])
     assert fast[1] == pytest.approx(plain[1], abs=1e-5)
     assert fast[2].diagonal() == pytest.approx(plain[2].diagonal(), abs=1e-5)
+
+
+@pytest.mark.parametrize("hessian", ["whole", "sampled", "diagonal"])
+def test_shifted_orders_have_the_likelihood_of_all_their_pairs(hessian, monkeypatch):
+    data, rng = sparse_stars(400, 12, 12), np.random.default_rng(0)
+    data = data.select(data.sizes > 1)
+    traits = np.column_stack([np.ones(len(data)), rng.normal(size=len(data))])
+    weight, tastes, rows, shares = rng.random(len(data)), rng.normal(size=24), [], []
+    for share, z, levels in zip(weight, traits, each_observation(data), strict=True):
+        for i, j in combinations(levels, 2):
+            won = 0.5 if levels[i] == levels[j] else 1
+            lead = np.kron(z, np.eye(12)[i] - np.eye(12)[j])
+            rows += [-lead, lead]
+            shares += [share * won, share * (1 - won)]
+    plain = Contrasts(np.array(rows), np.arange(len(rows) + 1), np.array(shares))(tastes)
+    if hessian != "whole":
+        monkeypatch.setattr(long_orders, "_SAMPLED_PAIRS", 2 * len(data.item))
+    if hessian == "diagonal":
+        monkeypatch.setattr(newton, "MOST_EXACT", 1)
+    likelihood = ShiftedOrders(Orders(data.offsets, data.item, data.tiers, weight, 12), traits)
+    fast = likelihood(tastes)
+    assert fast[0] == pytest.approx(plain[0])
+    assert fast[1] == pytest.approx(plain[1], abs=1e-4)
+    assert likelihood.scores(tastes).sum(0) == pytest.approx(plain[1], abs=1e-4)
+    tolerance = 0.15 if hessian == "sampled" else 1e-6
+    assert fast[2].diagonal() == pytest.approx(plain[2].diagonal(), rel=tolerance)
+    # Adding a constant to every item changes nothing, in either part.
+    assert fast[2] @ np.repeat([1.0, 2.0], 12) == pytest.approx(0, abs=1e-8)
+    if hessian == "whole":
+        assert fast[2].toarray() == pytest.approx(plain[2])
+
+
+def test_a_ranking_of_very_unequal_items_keeps_its_likelihood():
+    data = Observations.from_orders(Items(list(range(500))), np.tile(np.arange(500), (2, 1)))
+    found = ChoiceSets.of(data).log_likelihoods(-2.0 * data.item, data)
+    expected = np.log(-np.expm1(-2) / -np.expm1(-2 * np.arange(500, 1, -1)))
+    assert found == pytest.approx(np.tile(expected, 2), abs=1e-4)
 
 
 def test_nested_chances_by_hand_and_their_slopes():

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array, hstack
+from scipy.sparse import coo_array, csr_array
 
-from prefbench.data.observations import Observations, Purpose
+from prefbench.data.observations import ORDERED_KINDS, Observations, Purpose
 from prefbench.models import priors
 from prefbench.models.choice_sets import ChoiceSets
 from prefbench.models.coding import Coding
@@ -16,6 +16,14 @@ from prefbench.numerics.long_orders import Orders, ShiftedOrders
 from prefbench.numerics.multinomial import Contrasts, pair_likelihood
 from prefbench.numerics.newton import LEAST_RIDGE, GroupPrior, Likelihood, Peak, maximise
 from prefbench.optim.draws import draw_weights
+
+# An order of m items holds m²/2 rows as a run of choices. This many take a few gigabytes.
+_MOST_EXPLODED_ROWS = 20_000_000
+
+
+def is_short(data: Observations) -> bool:
+    rows = np.square(data.sizes, dtype=float).sum() / 2
+    return data.kind not in ORDERED_KINDS or rows <= _MOST_EXPLODED_ROWS
 
 
 def purpose_of(penalty: float | None) -> Purpose:
@@ -94,7 +102,9 @@ class WholeAnswers:
 
 
 class OrderPairs:
-    """The composite likelihood of all the pairs in each order, where people have covariates."""
+    """The composite likelihood of all the pairs in each order, with each person's score."""
+
+    purpose: Purpose = "fit"
 
     def __init__(self, data: Observations, coding: Coding) -> None:
         self.data = data if data.sizes.min() > 1 else data.select(data.sizes > 1)
@@ -103,8 +113,7 @@ class OrderPairs:
         self.likelihood = ShiftedOrders(weighted_orders(self.data), traits[self.data.respondent])
 
     def scores(self, tastes: np.ndarray) -> csr_array:
-        by_order = hstack(self.likelihood.scores(tastes), "csr")
-        return by_unit(self.data, np.arange(len(self.data))) @ by_order
+        return by_unit(self.data, np.arange(len(self.data))) @ self.likelihood.scores(tastes)
 
 
 def weighted_orders(data: Observations) -> Orders:

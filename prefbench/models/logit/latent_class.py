@@ -14,7 +14,7 @@ from prefbench.errors import InputError, UnsupportedError
 from prefbench.models.choice_sets import ChoiceSets
 from prefbench.models.coding import Coding
 from prefbench.models.estimates import CodedModel
-from prefbench.models.logit.answers import WholeAnswers, posterior_mode, purpose_of
+from prefbench.models.logit.answers import WholeAnswers, is_short, posterior_mode, purpose_of
 from prefbench.models.logit.mixture import Mixture, MixtureLikelihood
 from prefbench.models.logit.multinomial import (
     Logit,
@@ -130,7 +130,9 @@ class LatentClass(CodedModel):
             raise UnsupportedError(ONLY_PAIRS)
         coding = Coding.of(data, options.constants, options.base)
         settings = replace(settings, recipe="tuned", features=None, options=LogitOptions())
-        whole = learns_whole_answers(data, coding, settings)
+        whole = learns_whole_answers(data, coding, "tuned", options.penalty)
+        # Repeated orders tell classes apart a little better whole.
+        whole |= bool(data.separate) and is_short(data)
         purpose = purpose_of(options.penalty)
         answers = WholeAnswers(data if whole else _ring_pairs(data, settings.seed), coding, purpose)
         pooled = posterior_mode(answers).parameters
@@ -263,7 +265,8 @@ def _effective_people(data: Observations) -> np.ndarray:
     People fill the slots by their weights, so those of tiny weight move no one else.
     """
     weight = data.person_weights("fit", capped=False)
-    return (weight.cumsum() - weight / 2).astype(int)[data.respondent]
+    slot = (weight.cumsum() - weight / 2).astype(int)
+    return slot.clip(max=round(weight.sum()) - 1)[data.respondent]
 
 
 def _validated(answers: WholeAnswers, seed: int, penalty: float | None) -> Mixture:

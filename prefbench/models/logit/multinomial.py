@@ -21,6 +21,7 @@ from prefbench.models.logit.answers import (
     OrderPairs,
     WholeAnswers,
     fixed_ridge,
+    is_short,
     posterior_mode,
     prior_for,
     purpose_of,
@@ -28,11 +29,11 @@ from prefbench.models.logit.answers import (
 )
 from prefbench.models.logit.standard_errors import estimates_at
 from prefbench.models.posterior import Posterior
-from prefbench.models.settings import Settings
+from prefbench.models.settings import Recipe, Settings
 from prefbench.numerics.belief import Belief
 from prefbench.numerics.long_orders import order_likelihood
 from prefbench.numerics.multinomial import pair_likelihood, shares_within
-from prefbench.numerics.newton import Likelihood, maximise
+from prefbench.numerics.newton import MOST_EXACT, Likelihood, maximise
 from prefbench.optim.backend import FullBatch, Minibatches
 
 GUMBEL_VARIANCE = math.pi**2 / 6
@@ -41,8 +42,6 @@ _MOST_DISTINCT_PAIRS = 1 << 21
 _PARAMETER_WORTH = 3
 # A rating in an exact fit costs about as much as this many sampled pairs.
 _SAMPLES_PER_RATING = 3
-# A ranking's choices hold about m²/2 rows. Past this many in all, orders are read as pairs.
-_MOST_EXPLODED_ROWS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -103,10 +102,10 @@ class Logit(CodedModel):
         options = settings.options if isinstance(settings.options, LogitOptions) else LogitOptions()
         coding = Coding.of(data, options.constants, options.base)
         answers: WholeAnswers | OrderPairs | None = None
-        if learns_whole_answers(data, coding, settings):
+        if learns_whole_answers(data, coding, settings.recipe, options.penalty):
             answers = WholeAnswers(data, coding, purpose_of(options.penalty))
             likelihood = answers.likelihood
-        elif coding.covariate_names:
+        elif coding.covariate_names or _lists_constants(data, settings):
             answers = OrderPairs(data, coding)
             likelihood = answers.likelihood
         else:
@@ -170,20 +169,23 @@ class Logit(CodedModel):
         return self.coding.utilities(shown, self.tastes.ravel())
 
 
-def learns_whole_answers(data: Observations, coding: Coding, settings: Settings) -> bool:
-    """The paper's logit learns from the pairs in each person's one order."""
+def learns_whole_answers(
+    data: Observations, coding: Coding, recipe: Recipe, penalty: float | None
+) -> bool:
+    """Or else the pairs in them, which predict orders better, at a cost linear in their length."""
     if coding.names:
         return True
     if data.kind not in ORDERED_KINDS:
-        return settings.recipe != "paper" or bool(coding.covariate_names)
-    if settings.recipe == "paper":
+        return recipe != "paper" or bool(coding.covariate_names)
+    is_wanted = data.items.responses or (bool(data.separate) and penalty == 0)
+    return is_wanted and recipe != "paper" and is_short(data)
+
+
+def _lists_constants(data: Observations, settings: Settings) -> bool:
+    """Whether standard errors are wanted, for which people's pairs must be kept apart."""
+    if settings.only_scored or settings.recipe == "paper" or settings.features is not None:
         return False
-    return is_short(data) and bool(data.separate or data.items.responses)
-
-
-def is_short(data: Observations) -> bool:
-    rows = np.square(data.sizes, dtype=float).sum() / 2
-    return data.kind not in ORDERED_KINDS or rows <= _MOST_EXPLODED_ROWS
+    return bool(data.separate) and len(data.items) <= MOST_EXACT
 
 
 def _is_streamed(data: Observations, stream: Minibatches) -> bool:

@@ -15,10 +15,11 @@ from prefbench.models.logit.answers import (
     WholeAnswers,
     by_unit,
     fixed_ridge,
+    is_short,
     posterior_mode,
     purpose_of,
 )
-from prefbench.models.logit.multinomial import Logit, LogitOptions, LogitPosterior, is_short
+from prefbench.models.logit.multinomial import Logit, LogitOptions, LogitPosterior
 from prefbench.models.logit.standard_errors import covariance_at, has_clusters, variance_weights
 from prefbench.models.posterior import Sample
 from prefbench.models.settings import Settings

@@ -54,6 +54,17 @@ def covariance_at(
     return covariance + np.outer(shrinkage, shrinkage), free
 
 
+def _log_likelihood(answers: WholeAnswers | OrderPairs, peak: Peak, tastes: np.ndarray) -> float:
+    """Of the whole answers, with no cap, whatever the fit maximised."""
+    data = answers.data
+    if isinstance(answers, OrderPairs):
+        sets = ChoiceSets.of(data, data.weights("likelihood"))
+        return float(sets.log_likelihoods(answers.coding.taste_design(data) @ tastes, data).sum())
+    if data.survey_weight is None and not data.is_capped:
+        return peak.log_likelihood
+    return answers.weighted(data.weights("likelihood"))(tastes)[0]
+
+
 def estimates_at(
     peak: Peak, answers: WholeAnswers | OrderPairs, basis: Any, *, clustered: bool
 ) -> dict[str, Any] | None:
@@ -73,22 +84,14 @@ def estimates_at(
     units[listed, np.arange(len(listed))] = 1
     to_table = coding.coefficients(units)[kept]
 
-    scores, information, log_likelihood = None, None, peak.log_likelihood
-    if isinstance(answers, OrderPairs):
-        # The pairs of one order are never independent, and their likelihood is not the order's.
-        if user_count(data) >= _FEWEST_CLUSTERS:
-            scores = answers.scores(tastes)
-        sets = ChoiceSets.of(data, data.weights("likelihood"))
-        log_likelihood = sets.log_likelihoods(coding.taste_design(data) @ tastes, data).sum()
-        capped = data.is_capped
-    else:
-        if clustered and has_clusters(data):
-            scores = answers.scores(tastes)
-        elif (weights := variance_weights(data, answers.purpose)) is not None:
-            information = Curvature(answers.weighted(weights)(tastes)[2], basis)
-        capped = answers.purpose == "fit" and data.is_capped
-        if capped or data.survey_weight is not None:
-            log_likelihood = answers.weighted(data.weights("likelihood"))(tastes)[0]
+    scores, information = None, None
+    if clustered and has_clusters(data):
+        scores = answers.scores(tastes)
+    elif isinstance(answers, OrderPairs):
+        # Even where orders are independent, the pairs within one are not.
+        scores = answers.likelihood.scores(tastes) if len(data) >= _FEWEST_CLUSTERS else None
+    elif (weights := variance_weights(data, answers.purpose)) is not None:
+        information = Curvature(answers.weighted(weights)(tastes)[2], basis)
     if basis is not None:
         units, scores = basis.T @ units, None if scores is None else scores @ basis
     covariance, free = covariance_at(peak, units, scores, information)
@@ -96,8 +99,8 @@ def estimates_at(
         "names": names[kept].tolist(),
         "estimate": coding.coefficients(tastes)[kept],
         "covariance": to_table @ covariance @ to_table.T,
-        "log_likelihood": log_likelihood,
+        "log_likelihood": _log_likelihood(answers, peak, tastes),
         "unbounded": names[kept][np.abs(to_table) @ free > 0].tolist(),
-        "clusters": None if scores is None else scores.shape[0],
-        "capped": capped,
+        "clusters": scores.shape[0] if clustered and scores is not None else None,
+        "capped": answers.purpose == "fit" and data.is_capped,
     }
