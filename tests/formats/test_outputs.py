@@ -145,6 +145,9 @@ def test_a_saved_model_gives_every_output_that_it_gave(path):
         # Format 2's release gave someone who said nothing less variance than someone whose answer
         # says nothing. The second is right.
         expected["utilities | nothing"] = expected["utilities | a tie"]
+    # The mixed logit now gives a repeated answer one site, as it does a counted one.
+    revised = json.loads((HERE / "outputs-2" / "revised.json").read_text())
+    expected |= revised.get(f"{path.parent.name}/{path.stem}", {})
     changed = {}
     for name, then in expected.items():
         now = numbers(asked[name]())

@@ -6,10 +6,11 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import log_expit, log_softmax, logsumexp, softmax
 from scipy.stats import norm, qmc
 
 import prefbench
+from prefbench.data.observations import Items, Observations
 from prefbench.models.logit.mixed import model as mixed
 
 NAMES = ["price", "size", "speed"]
@@ -148,6 +149,88 @@ def test_a_survey_weight_counts_as_copies_of_the_person_but_adds_no_certainty():
     copied = fit(pd.concat([rows, *copies]), penalty=0).coefficients
     assert weighted.coefficients.estimate.tolist() == pytest.approx(list(copied.estimate), abs=0.05)
     assert weighted.coefficients.std_error["size"] > 1.3 * copied.std_error["size"]
+
+
+def test_weights_of_one_change_nothing_and_a_tiny_weight_is_nearly_absence():
+    rows = study(draw(80))
+    others = study(-draw(160)).eval("user = user + 80").eval("task = task + 800")
+    plain, ones = fit(rows), fit(rows.assign(weight=1.0))
+    assert ones.coefficients.equals(plain.coefficients)
+    assert ones.log_likelihood == pytest.approx(plain.log_likelihood)
+    both = fit(pd.concat([rows.assign(weight=1.0), others.assign(weight=1e-6)]))
+    assert both.coefficients.to_numpy() == pytest.approx(plain.coefficients.to_numpy(), abs=0.01)
+
+
+def counted_pairs(count, **fields):
+    """Twenty people's pairs, each seen `count` times; and the same as copies."""
+    orders = np.random.default_rng(0).normal([1, 0, 0, -1], size=(80, 4)).argsort(1)[:, :2]
+    fields = {"person": np.arange(80) // 4} | fields
+    once = Observations.from_orders(Items(list("abcd")), orders, kind="pairs", **fields)
+    count = np.resize(count, 80)
+    return replace(once, weight=count), once.take(np.arange(80).repeat(count))
+
+
+@pytest.mark.parametrize("count", [[3], [5000, *[1] * 79]], ids=["3", "5000"])
+def test_a_count_fits_as_its_copies_do(count):
+    counted, copied = (fit(data, base="a") for data in counted_pairs(count))
+    assert counted.converged
+    assert counted.coefficients.to_numpy() == pytest.approx(copied.coefficients.to_numpy())
+    assert counted.log_likelihood == pytest.approx(copied.log_likelihood)
+
+
+def test_an_anonymous_count_is_that_many_people():
+    price = {"price": np.random.default_rng(1).normal(np.tile([0, 1], 80))}
+    counted, copied = (
+        fit(data, constants=False) for data in counted_pairs([4], person=None, attributes=price)
+    )
+    assert counted.coefficients.to_numpy() == pytest.approx(copied.coefficients.to_numpy(), 0.01)
+    assert counted.log_likelihood == pytest.approx(copied.log_likelihood, abs=0.1)
+    assert counted.metadata["clusters"] == 320
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        {(0, 1): 3, (1, 2): 3},
+        {(0, 1): 5000, (1, 0): 1, (2, 1): 1},
+        {(0, 1): 3000, (1, 0): 2000, (2, 1): 1},
+        {(0, 1): 10**7, (2, 1): 1},
+    ],
+    ids=str,
+)
+def test_counts_and_the_rare_answers_beside_them_give_the_exact_posterior(said):
+    model = mixed.MixedLogit(taste_mean=[[0.0] * 3], taste_root=4 * np.eye(3), taste_sign=[0] * 3)
+    model.items = list("abc")
+    given = Observations.from_orders(
+        Items(model.items),
+        np.array(list(said)),
+        kind="pairs",
+        person=np.zeros(len(said), int),
+        weight=np.array(list(said.values())),
+    )
+    (belief,) = model.condition(given).beliefs()
+    # The leads of a and of c over b, on a grid.
+    leads = np.reshape(np.meshgrid(np.arange(-5, 35, 0.025), np.arange(-25, 25, 0.5)), (2, -1))
+    utility = np.insert(leads, 1, 0, axis=0)
+    density = -3 * utility.var(0) / (2 * 4**2)
+    density += sum(count * log_expit(utility[a] - utility[b]) for (a, b), count in said.items())
+    chance, contrasts = softmax(density), np.array([[1, -1, 0], [0, -1, 1]])
+    assert contrasts @ belief.mean == pytest.approx(leads @ chance, abs=0.02)
+    expected = np.cov(leads, aweights=chance, ddof=0).diagonal()
+    assert np.square(contrasts @ belief.factor).sum(1) == pytest.approx(expected, rel=0.03)
+
+
+def test_one_more_answer_moves_a_posterior_only_a_little():
+    rows = study(draw(1), 18)
+    # The passes change past 16 tasks.
+    histories = pd.concat(
+        rows[rows.task < n].assign(user=n, task=lambda x: x.task + 100 * x.user) for n in (16, 17)
+    )
+    last = (histories.user == 17) & (histories.task % 100 == 16)
+    # Between equal products, a choice says nothing.
+    histories.loc[last, NAMES] = 1.0
+    worths = prefbench.part_worths(fitted(), histories)[NAMES].to_numpy()
+    assert worths[0] == pytest.approx(worths[1], abs=0.005)
 
 
 def test_one_heavy_contrarian_is_one_person():

@@ -1,7 +1,7 @@
 """People's choice sets as dense blocks, so that everyone in a block is worked on at once."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from prefbench.data.observations import Groups, Observations
+from prefbench.evaluation.hashing import mixed
 from prefbench.models.choice_sets import ChoiceSets
 from prefbench.models.coding import Coding
 
@@ -16,8 +17,8 @@ from prefbench.models.coding import Coding
 _BLOCK_UTILITIES = 1 << 18
 # A panel of more sets than this takes more care.
 _LONG = 16
-# Counts are scaled to at most this many answers a person, which single precision can sum.
-_MOST_ANSWERS = 10_000
+# Single precision sums this many log-likelihoods to about 0.001. More are summed in double.
+_MOST_IN_SINGLE = 10_000
 # Utilities are cut here, which keeps products of exponentials within single precision.
 _LARGEST_UTILITY = 30.0
 
@@ -31,7 +32,7 @@ class ChoiceBlock:
     design: Tensor
     # (people, sets, rivals, 1): 0, or a very low utility for padding.
     absent: Tensor
-    # (people, sets); 0 for padding.
+    # (people, sets): how many times the choice was made; 0 for padding.
     weight: Tensor
     # (people, sets, 1 + rivals): the data's rows; −1 for padding.
     rows: np.ndarray
@@ -44,7 +45,7 @@ class ChoiceBlock:
     def repeated(self, times: int) -> "ChoiceBlock":
         parts = (self.people, self.design, self.absent, self.weight)
         people, design, absent, weight = (part.repeat_interleave(times, 0) for part in parts)
-        return ChoiceBlock(people, design, absent, weight, self.rows.repeat(times, 0))
+        return replace(self, people=people, design=design, absent=absent, weight=weight)
 
     def utility(self, coefficients: Tensor) -> Tensor:
         """Each rival's, less the first row's, from (people, tastes, points)."""
@@ -62,10 +63,34 @@ def answer_blocks(
     data: Observations, person: np.ndarray, coding: Coding, device: str
 ) -> Iterator[ChoiceBlock]:
     """The choices that these answers make. `person` is the code of each answer's giver."""
-    counts = data.repeats
-    counts = counts * np.minimum(1, _MOST_ANSWERS / np.bincount(person, counts)[person])
-    sets = ChoiceSets.of(data, counts)
-    return blocks_of(data, sets, person[sets.observation], coding, device)
+    attributes = coding.design(data).astype(np.float32)
+    features = list(attributes.view(np.uint32).T)
+    if coding.constants:
+        features.append(data.item)
+    sets = ChoiceSets.of(data, data.repeats)
+    sets = _merged(sets, person[sets.observation], _hashed(features))
+    return blocks_of(data, sets, person[sets.observation], coding, attributes, device)
+
+
+def _merged(sets: ChoiceSets, person: np.ndarray, row_hash: np.ndarray) -> ChoiceSets:
+    """A person's identical choices as one, with their weights summed.
+
+    Copies then give just what a count gives. And one site for a power of the likelihood is nearer
+    the exact posterior than a site for each copy, which makes it too narrow.
+    """
+    offered = np.add.reduceat(row_hash[sets.row], sets.offsets[:-1])
+    key = _hashed([offered, row_hash[sets.picked], sets.sign < 0, person])
+    _, first, copy_of = np.unique(key, return_index=True, return_inverse=True)
+    summed = replace(sets, weight=np.bincount(first[copy_of], sets.weight, len(sets)))
+    kept = np.sort(first)
+    return ChoiceSets(*(getattr(summed, field.name)[kept] for field in fields(sets)))
+
+
+def _hashed(columns: list[np.ndarray]) -> np.ndarray:
+    words = np.ones(len(columns[0]), np.uint64)
+    for column in columns:
+        words = mixed(words + column.astype(np.uint64))
+    return words
 
 
 def blocks_of(
@@ -73,17 +98,20 @@ def blocks_of(
     sets: ChoiceSets,
     person: np.ndarray,
     coding: Coding,
+    attributes: np.ndarray,
     device: str,
     points: int = 32,
 ) -> Iterator[ChoiceBlock]:
     """`person` is the code of each set's chooser. People with no sets are in no block."""
-    tensor = partial(torch.as_tensor, dtype=torch.float32, device=device)
-    attributes = coding.design(data).astype(np.float32)
     by_person = Groups.of(person)
     counts = by_person.sizes
     widest = np.zeros(len(counts), np.int64)
     np.maximum.at(widest, person, sets.sizes)
-    for people in _alike(counts, widest, coding.size, _BLOCK_UTILITIES // min(points, 256)):
+    is_heavy = np.bincount(person, sets.weight) > _MOST_IN_SINGLE
+    kind = (counts > _LONG) + 2 * is_heavy
+    for people in _alike(counts, widest, kind, coding.size, _BLOCK_UTILITIES // min(points, 256)):
+        dtype = torch.float64 if is_heavy[people[0]] else torch.float32
+        tensor = partial(torch.as_tensor, dtype=dtype, device=device)
         place, slot = np.arange(counts[people].max()), np.arange(widest[people].max())
         real = place < counts[people, None]
         own = by_person.order[by_person.offsets[people, None] + place * real]
@@ -107,13 +135,15 @@ def blocks_of(
         )
 
 
-def _alike(counts: np.ndarray, widest: np.ndarray, tastes: int, rows: int) -> Iterator[np.ndarray]:
-    """Groups of people with about as many and as large sets, so that little is padding."""
-    people = np.lexsort((counts, widest, counts > _LONG))
+def _alike(
+    counts: np.ndarray, widest: np.ndarray, kind: np.ndarray, tastes: int, rows: int
+) -> Iterator[np.ndarray]:
+    """Groups of people of one `kind`, with about as many and as large sets: little is padding."""
+    people = np.lexsort((counts, widest, kind))
     people = people[counts[people] > 0]
     while len(people):
         first = people[:rows]
-        first = first[(counts[first] > _LONG) == (counts[first[0]] > _LONG)]
+        first = first[kind[first] == kind[first[0]]]
         each = np.maximum.accumulate(counts[first]) * (widest[first] - 1)
         padded = np.maximum(each, tastes) * np.arange(1, len(first) + 1)
         needed = np.maximum(counts[first] * (widest[first] - 1), tastes).cumsum()

@@ -122,7 +122,15 @@ class MixedLogit(CodedModel):
             part, rows = shown.take(asked), shown.rows_of(asked)
             sets = ChoiceSets.offered(part)
             person = shown.person[asked] - first
-            for block in blocks_of(part, sets, person, self.coding, self.device, _POINTS):
+            for block in blocks_of(
+                part,
+                sets,
+                person,
+                self.coding,
+                self.coding.design(part).astype(np.float32),
+                self.device,
+                _POINTS,
+            ):
                 tastes = roots[block.people] @ points + prior.mean[block.people, :, None]
                 odds, total = rival_odds(block.utility(prior.coefficients(tastes)))
                 own = total.reciprocal_().mT
@@ -158,8 +166,8 @@ class MixedLogit(CodedModel):
             roots, own = root.repeat(len(prior.mean), 1, 1), _among(person, first, count)
             for block in answer_blocks(given.select(own), person[own] - first, coding, self.device):
                 posterior = prior.posterior(block)
-                roots[block.people] = root @ posterior.root
-                prior.mean[block.people] += posterior.mean[..., 0] @ root.T
+                roots[block.people] = root @ posterior.root.float()
+                prior.mean[block.people] += posterior.mean[..., 0].float() @ root.T
             yield first, prior, roots
 
     def _tensor(self, values: np.ndarray) -> Tensor:

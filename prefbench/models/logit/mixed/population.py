@@ -23,11 +23,14 @@ from prefbench.models.logit.mixed.covariance import (
 from prefbench.models.logit.mixed.propagation import PassState, TastePrior
 from prefbench.optim.backend import Anderson, Iterated, Stopping, iterate
 
-# A step that promises 0.01 of log-likelihood is a seventh of a standard error in all. A few
-# extreme people's sites may never rest, so after many steps half of one will do.
-_STOPPING = Stopping(tolerance=0.01, most_steps=100, patience=30, acceptable=0.125)
+# Gains are of the last two steps, as sites lag behind a long step and may hide the next slope.
+# 0.05 of log-likelihood is a third of a standard error in all, and those steps are still taken.
+# A few extreme people's sites may never rest, so after many steps more will do.
+_STOPPING = Stopping(tolerance=0.05, most_steps=100, patience=30, acceptable=0.25)
 # For each choice, in each pass.
 _POINTS = 32
+# The start is narrow, so that passes from flat sites can take counts up to this.
+_UNTEMPERED = 1000
 # Plain maximum likelihood keeps this much of each prior, to settle what no answer can.
 _LEAST_PRIOR = 1e-3
 # The most that all tastes' variances sum to at the start.
@@ -149,9 +152,10 @@ def fit_population(
 def _fisher_scoring(
     people: Respondents, tastes: TasteDistribution, hyper: Hyperparameters, seed: int
 ) -> Iterator[tuple[PopulationFit, float]]:
-    """Each iterate, and the log-likelihood that the step to it promised."""
+    """Each iterate, and the log-likelihood that the last two steps promised."""
     size = len(tastes.root)
-    states = [PassState() for _ in people.blocks]
+    prior = tastes.prior(people.traits)
+    states = [prior.tempered(block, _UNTEMPERED) for block in people.blocks]
     # The mean moves first, or its error would pass for differences between people.
     scores = _person_scores(people, tastes, states, seed)
     mean_step, ridge, _ = _mean_step(people, tastes, hyper, scores)
@@ -174,9 +178,13 @@ def _fisher_scoring(
             hyper = replace(hyper, shrinkage=shrinkage, tuning=not is_chosen)
         mean_step, ridge, mean_gain = _mean_step(people, tastes, hyper, scores)
         covariance_step, covariance_gain = scoring.step(hyper.shrinkage)
+        last_gain = gain
         gain = mean_gain + covariance_gain / max(1, size**2 / _ENTRIES)
         tastes = _moved(tastes, mean_step, covariance_step, anderson)
-        yield PopulationFit(tastes, hyper, scores, states), math.inf if hyper.tuning else gain
+        yield (
+            PopulationFit(tastes, hyper, scores, states),
+            math.inf if hyper.tuning else gain + last_gain,
+        )
 
 
 def _person_scores(
@@ -189,8 +197,8 @@ def _person_scores(
     information = mean.new_zeros(len(mean), *identity.shape)
     for k, block in enumerate(people.blocks):
         states[k], posterior = prior.refine(block, states[k], _POINTS, seed)
-        mean[block.people] = posterior.mean[..., 0]
-        information[block.people] = identity - posterior.root @ posterior.root.mT
+        mean[block.people] = posterior.mean[..., 0].float()
+        information[block.people] = identity - (posterior.root @ posterior.root.mT).float()
     if not (mean.isfinite().all() and information.isfinite().all()):
         raise PrefbenchError(
             "mixed-logit diverged. Try more shrinkage, or fewer log-normal tastes."

@@ -10,7 +10,8 @@ propagation needs. So those few are integrated by adaptive Gauss-Hermite quadrat
 of the person at each node.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 
@@ -27,12 +28,14 @@ _LARGEST_LOGARITHM = 6.0
 _LIKELIHOOD_POINTS = 256
 # The points of each pass that finds a posterior from scratch, and those that hard cases add.
 _PASSES, _MORE_PASSES = (16, 16, 32, 32, 64, 128), (16,) * 6
+# Under a wide prior, passes from flat sites match integration on a grid up to this count.
+_UNTEMPERED = 2
 # A site keeps at least this share of the curvature, whatever noisy points say.
 _LEAST_SHARE = 0.2
 _MOST_RETREATS = 8
 # In a long panel many sites say the same, and moving each all the way makes them swing.
 _LONG_DAMPING = 0.7
-# Weights are kept above e to minus this, as subnormal numbers are slow.
+# Weights below e to minus this become 0, as subnormal numbers are slow.
 _NEGLIGIBLE = 20.0
 # A prime, so that no design repeats in step with the rotations.
 _ROTATIONS = 251
@@ -88,8 +91,21 @@ class TastePrior:
         values[:, which] = self.sign[which, None] * sizes
         return values
 
-    def posterior(self, block: ChoiceBlock) -> WhitenedPosterior:
+    def tempered(self, block: ChoiceBlock, untempered: float = _UNTEMPERED) -> PassState:
+        """A start for the passes, which doubles counts from `untempered` up to their size.
+
+        From flat sites, a high power of a likelihood would give one point all the weight.
+        """
         state = PassState()
+        needed = (block.weight.amax(1, True) / untempered).log2().ceil()
+        for halvings in range(int(needed.max()), 0, -1):
+            # With no weight, the sites of those who need fewer halvings stay flat.
+            lighter = replace(block, weight=block.weight.where(needed >= halvings, 0) / 2**halvings)
+            state, _ = self.refine(lighter, state, _PASSES[0])
+        return state
+
+    def posterior(self, block: ChoiceBlock) -> WhitenedPosterior:
+        state = self.tempered(block)
         for count in _MORE_PASSES * (block.is_long + (self.sign is not None)) + _PASSES:
             state, posterior = self.refine(block, state, count)
         return posterior
@@ -98,12 +114,12 @@ class TastePrior:
         self, block: ChoiceBlock, posterior: WhitenedPosterior, seed: int
     ) -> Tensor:
         """By importance sampling: propagation's own is 0.1 too low for a very loyal person."""
-        points = normal_points(len(self.root), _LIKELIHOOD_POINTS).to(self.root)
+        points = normal_points(len(self.root), _LIKELIHOOD_POINTS).to(block.design)
         generator = torch.Generator().manual_seed(seed)
         flips = torch.randint(2, (len(block.people), 1, len(points)), generator=generator)
         root = posterior.root * (2 * flips - 1).to(points) * (1 + 1 / (2 + len(points)))
         eta = root @ points + posterior.mean
-        tastes = self.mean[block.people, :, None] + self.root @ eta
+        tastes = self.mean[block.people, :, None] + self.root.to(eta) @ eta
         _, total = rival_odds(block.utility(self.coefficients(tastes)))
         log_weight = (points.square().sum(0) - eta.square().sum(1)) / 2
         log_weight -= (block.weight[:, None] @ total.log_()[:, :, 0])[:, 0]
@@ -114,13 +130,14 @@ class TastePrior:
         self, block: ChoiceBlock, state: PassState, count: int, turn: int | None = None
     ) -> tuple[PassState, WhitenedPosterior]:
         """One pass over the answers, as in `_propagate`."""
-        mean = self.mean[block.people, :, None]
+        mean = self.mean[block.people, :, None].to(block.design)
+        root = self.root.to(block.design)
         if self.sign is None:
-            sites, posterior = _propagate(block, mean, self.root, state.sites, count, turn)
+            sites, posterior = _propagate(block, mean, root, state.sites, count, turn)
             return PassState(sites), posterior
 
         logged = self.sign != 0
-        own = self.root[logged]
+        own = root[logged]
         centre, covariance = state.nodes or (mean[:, logged], (own @ own.T).repeat(len(mean), 1, 1))
         standard, log_weight = (torch.tensor(x).to(own) for x in _grid(len(own)))
         spread, undo = torch.linalg.cholesky(covariance), torch.linalg.pinv(own)
@@ -128,9 +145,9 @@ class TastePrior:
         # The least η that gives each node its logarithms, and the part of η that they leave free.
         eta = undo @ (logarithms - mean[:, logged])
         free = torch.eye(len(undo)).to(own) - undo @ own
-        given = self.coefficients(mean + self.root @ eta).mT.flatten(0, 1)[..., None]
+        given = self.coefficients(mean + root @ eta).mT.flatten(0, 1)[..., None]
         copies = block.repeated(len(log_weight))
-        sites, each = _propagate(copies, given, self.root @ free, state.sites, count, turn)
+        sites, each = _propagate(copies, given, root @ free, state.sites, count, turn)
 
         log_weight = log_weight + each.log_likelihood.view(len(mean), -1) - eta.square().sum(1) / 2
         volume = (covariance.logdet() - (own @ own.T).logdet()) / 2
@@ -225,7 +242,9 @@ def _propagate(
     old = _posterior(block, mean, root, sites)
     points = _points(block, mean + root @ old.mean, root @ old.root, sites, count, turn)
     largest = points.log_weight.amax(3, True)
-    weight = (points.log_weight - largest).clamp_(min=-_NEGLIGIBLE).exp_()
+    weight = (
+        (points.log_weight - largest).clamp_(min=-_NEGLIGIBLE).exp_().sub_(math.exp(-_NEGLIGIBLE))
+    )
     total = weight.sum(3, True)
     # The log-likelihood is that of the sites, and what each of them misses.
     missed = ((total / count).log() + largest)[..., 0, 0] + points.widening.slogdet().logabsdet
