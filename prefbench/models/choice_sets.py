@@ -53,12 +53,6 @@ class ChoiceSets:
         sign = np.where(worst[kept], -1.0, 1.0)
         return cls(picked[kept], first_rival[kept], rivals[kept], sign, share, owner[kept])
 
-    @classmethod
-    def offered(cls, shown: Observations) -> "ChoiceSets":
-        """Each unanswered set as it stands, as if its first row had been picked."""
-        starts, each = shown.offsets[:-1], np.ones(len(shown))
-        return cls(starts, starts + 1, shown.sizes - 1, each, each, np.arange(len(shown)))
-
     def __len__(self) -> int:
         return len(self.sign)
 

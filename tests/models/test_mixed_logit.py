@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ from scipy.stats import norm, qmc
 import prefbench
 from prefbench.data.observations import Items, Observations
 from prefbench.models.logit.mixed import model as mixed
+from prefbench.models.logit.mixed import posterior
+from prefbench.models.users_answers import in_model_codes
 
 NAMES = ["price", "size", "speed"]
 MEAN = np.array([-1.0, 1.0, 0.5])
@@ -114,6 +117,29 @@ def test_the_log_likelihood_matches_brute_force_and_peaks_with_no_penalty():
     assert population(shrunk)[1][1, 2] == pytest.approx(0, abs=0.02)
 
 
+@pytest.mark.parametrize("options", [{}, {"lognormal": "price"}])
+def test_each_persons_log_likelihood_matches_brute_force(options):
+    model, rows = fitted(**options), study(draw(6))
+    given = in_model_codes(model, prefbench.load(rows))
+    each = log_chances(rows, simulated_people(model))[rows.chosen == 1].reshape(6, 10, -1)
+    expected = logsumexp(each.sum(1), 1, b=1 / each.shape[2])
+    found = model.condition(given.select(given.person > 0)).log_likelihoods()
+    assert found == pytest.approx([0, *expected[1:]], abs=0.05)
+
+
+def test_people_are_conditioned_once_when_asked_and_in_batches_of_any_size(monkeypatch):
+    model = fitted()
+    given = in_model_codes(model, prefbench.load(study(draw(5), 3)))
+    expected = model.condition(given).choice(given)
+    monkeypatch.setattr(posterior, "_BATCH_NUMBERS", 2 * 3**2)
+    monkeypatch.setattr(posterior, "answer_blocks", spy := Mock(wraps=posterior.answer_blocks))
+    people = model.condition(given)
+    assert not spy.called
+    assert people.choice(given) == pytest.approx(expected, abs=1e-5)
+    assert len(list(people.beliefs())) == len(people.log_likelihoods()) == 5
+    assert spy.call_count == 3
+
+
 def test_a_lognormal_coefficient_has_the_datas_sign_and_its_own_moments():
     tastes = draw(400, [0, 1, 0.5], np.diag([0.5, 1, 1]))
     tastes[:, 0] = -np.exp(tastes[:, 0])
@@ -185,7 +211,7 @@ def test_an_anonymous_count_is_that_many_people():
     )
     assert counted.coefficients.to_numpy() == pytest.approx(copied.coefficients.to_numpy(), 0.01)
     assert counted.log_likelihood == pytest.approx(copied.log_likelihood, abs=0.1)
-    assert counted.metadata["clusters"] == 320
+    assert counted.coefficient_table.clusters == 320
 
 
 @pytest.mark.parametrize(

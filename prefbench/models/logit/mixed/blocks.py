@@ -14,7 +14,9 @@ from prefbench.models.choice_sets import ChoiceSets
 from prefbench.models.coding import Coding
 
 # Utilities in a block: its rivals times their points. They about fill a processor's cache.
-_BLOCK_UTILITIES = 1 << 18
+BLOCK_UTILITIES = 1 << 18
+# The points for each choice, in each pass of a fit.
+POINTS = 32
 # A panel of more sets than this takes more care.
 _LONG = 16
 # Single precision sums this many log-likelihoods to about 0.001. More are summed in double.
@@ -34,8 +36,6 @@ class ChoiceBlock:
     absent: Tensor
     # (people, sets): how many times the choice was made; 0 for padding.
     weight: Tensor
-    # (people, sets, 1 + rivals): the data's rows; −1 for padding.
-    rows: np.ndarray
 
     @property
     def is_long(self) -> bool:
@@ -45,7 +45,7 @@ class ChoiceBlock:
     def repeated(self, times: int) -> "ChoiceBlock":
         parts = (self.people, self.design, self.absent, self.weight)
         people, design, absent, weight = (part.repeat_interleave(times, 0) for part in parts)
-        return replace(self, people=people, design=design, absent=absent, weight=weight)
+        return ChoiceBlock(people, design, absent, weight)
 
     def utility(self, coefficients: Tensor) -> Tensor:
         """Each rival's, less the first row's, from (people, tastes, points)."""
@@ -56,20 +56,27 @@ class ChoiceBlock:
 def rival_odds(utility: Tensor) -> tuple[Tensor, Tensor]:
     """Overwrite the rivals' utilities with their odds against the first row; give 1 + the sum."""
     odds = utility.clamp_(-_LARGEST_UTILITY, _LARGEST_UTILITY).exp_()
-    return odds, odds.sum(2, True).add_(1)
+    return odds, odds.sum(-2, True).add_(1)
+
+
+def with_constants(coding: Coding, item: np.ndarray, attributes: np.ndarray) -> np.ndarray:
+    """What multiplies the tastes, for rows in an array of any shape."""
+    if not coding.constants:
+        return attributes
+    return np.concatenate([np.eye(coding.item_count, dtype=np.float32)[item], attributes], -1)
 
 
 def answer_blocks(
     data: Observations, person: np.ndarray, coding: Coding, device: str
 ) -> Iterator[ChoiceBlock]:
-    """The choices that these answers make. `person` is the code of each answer's giver."""
+    """`person` is the code of each answer's giver. People who made no choice are in no block."""
     attributes = coding.design(data).astype(np.float32)
     features = list(attributes.view(np.uint32).T)
     if coding.constants:
         features.append(data.item)
     sets = ChoiceSets.of(data, data.repeats)
     sets = _merged(sets, person[sets.observation], _hashed(features))
-    return blocks_of(data, sets, person[sets.observation], coding, attributes, device)
+    return _padded(data, sets, person[sets.observation], coding, attributes, device)
 
 
 def _merged(sets: ChoiceSets, person: np.ndarray, row_hash: np.ndarray) -> ChoiceSets:
@@ -93,23 +100,22 @@ def _hashed(columns: list[np.ndarray]) -> np.ndarray:
     return words
 
 
-def blocks_of(
+def _padded(
     data: Observations,
     sets: ChoiceSets,
     person: np.ndarray,
     coding: Coding,
     attributes: np.ndarray,
     device: str,
-    points: int = 32,
 ) -> Iterator[ChoiceBlock]:
-    """`person` is the code of each set's chooser. People with no sets are in no block."""
+    """`person` is the code of each set's chooser."""
     by_person = Groups.of(person)
     counts = by_person.sizes
     widest = np.zeros(len(counts), np.int64)
     np.maximum.at(widest, person, sets.sizes)
     is_heavy = np.bincount(person, sets.weight) > _MOST_IN_SINGLE
     kind = (counts > _LONG) + 2 * is_heavy
-    for people in _alike(counts, widest, kind, coding.size, _BLOCK_UTILITIES // min(points, 256)):
+    for people in _alike(counts, widest, kind, coding.size, BLOCK_UTILITIES // POINTS):
         dtype = torch.float64 if is_heavy[people[0]] else torch.float32
         tensor = partial(torch.as_tensor, dtype=dtype, device=device)
         place, slot = np.arange(counts[people].max()), np.arange(widest[people].max())
@@ -120,10 +126,7 @@ def blocks_of(
         # Rivals go in the order of their items, so that one answer always meets the same points.
         item = np.where(present, data.item[rows], np.inf)[:, :, 1:]
         rows[:, :, 1:] = np.take_along_axis(rows[:, :, 1:], item.argsort(2, kind="stable"), 2)
-        design = attributes[rows]
-        if coding.constants:
-            items = np.eye(coding.item_count, dtype=np.float32)[data.item[rows]]
-            design = np.concatenate([items, design], -1)
+        design = with_constants(coding, data.item[rows], attributes[rows])
         design = (design[:, :, 1:] - design[:, :, :1]) * sets.sign[own][..., None, None]
         absent = np.where(present[:, :, 1:], 0, -_LARGEST_UTILITY)[..., None]
         yield ChoiceBlock(
@@ -131,7 +134,6 @@ def blocks_of(
             tensor(design),
             tensor(absent),
             tensor(sets.weight[own] * real),
-            np.where(present, rows, -1),
         )
 
 

@@ -1,43 +1,35 @@
-"""The mixed logit as a family: its options, its limits, its fit and its predictions."""
+"""The mixed logit as a family: its options, its limits and its fit."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from prefbench.data.observations import ORDERED_KINDS, Observations
 from prefbench.errors import InputError, UnsupportedError, option
-from prefbench.evaluation.questions import Questions
-from prefbench.models.choice_sets import ChoiceSets
 from prefbench.models.coding import Coding
 from prefbench.models.estimates import CodedModel
-from prefbench.models.logit.mixed.blocks import answer_blocks, blocks_of, rival_odds
-from prefbench.models.logit.mixed.estimates import coefficient_moments, estimates
+from prefbench.models.logit.mixed.blocks import answer_blocks
+from prefbench.models.logit.mixed.estimates import estimates
 from prefbench.models.logit.mixed.population import (
     Respondents,
     fit_population,
     log_likelihoods,
     starting_point,
 )
-from prefbench.models.logit.mixed.propagation import NODES, TastePrior, normal_points
-from prefbench.models.logit.multinomial import GUMBEL_VARIANCE, require_penalty
+from prefbench.models.logit.mixed.posterior import MixedPosterior
+from prefbench.models.logit.mixed.propagation import NODES
+from prefbench.models.logit.multinomial import require_penalty
 from prefbench.models.settings import Settings
-from prefbench.numerics.belief import Belief
 
 MOST_TASTES = 100
 # Numbers in the design, and in people's covariances. Either is about 2 GB of memory at the peak.
 MOST_NUMBERS = 100_000_000
 # About a minute of fitting.
 MOST_WORK = 2_000_000_000
-# Points for a predicted probability, which is then within about 0.003.
-_POINTS = 1024
-# Numbers in the posteriors that are held at once while predicting.
-_BATCH_NUMBERS = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -70,6 +62,7 @@ class MixedLogit(CodedModel):
     uses_attributes: ClassVar = True
     gumbel: ClassVar = True
     Options: ClassVar = MixedOptions
+    Posterior: ClassVar = MixedPosterior
 
     @classmethod
     def fit(cls, data: Observations, settings: Settings) -> Self:
@@ -112,75 +105,6 @@ class MixedLogit(CodedModel):
         shape = 1 + len(self.coding.covariate_names), self.coding.size
         if self.arrays["taste_mean"].shape != shape:
             raise ValueError("its tastes do not match its attributes")
-
-    def task_probabilities(self, tasks: Questions) -> np.ndarray:
-        shown, chances = tasks.shown, np.ones(len(tasks.shown.item))
-        assert shown.person is not None
-        points = normal_points(self.coding.size, _POINTS).to(self.device)
-        for first, prior, roots in self._posteriors(tasks.given, shown):
-            asked = np.flatnonzero(_among(shown.person, first, len(roots)) & (shown.sizes > 1))
-            part, rows = shown.take(asked), shown.rows_of(asked)
-            sets = ChoiceSets.offered(part)
-            person = shown.person[asked] - first
-            for block in blocks_of(
-                part,
-                sets,
-                person,
-                self.coding,
-                self.coding.design(part).astype(np.float32),
-                self.device,
-                _POINTS,
-            ):
-                tastes = roots[block.people] @ points + prior.mean[block.people, :, None]
-                odds, total = rival_odds(block.utility(prior.coefficients(tastes)))
-                own = total.reciprocal_().mT
-                shares = torch.cat([own.sum(2), (odds @ own)[..., 0]], 2) / _POINTS
-                real = block.rows >= 0
-                chances[rows[block.rows[real]]] = shares.cpu().numpy()[real]
-        return chances
-
-    def beliefs(self, given: Observations) -> Iterator[Belief]:
-        coding = self.coding
-        noise = GUMBEL_VARIANCE * (np.arange(coding.size) < coding.constant_count)
-        for _, prior, roots in self._posteriors(given, given):
-            means, covariances = (x.double().cpu().numpy() for x in (prior.mean, roots @ roots.mT))
-            means, covariances = coefficient_moments(means, covariances, self.arrays["taste_sign"])
-            values, vectors = np.linalg.eigh(covariances)
-            factors = vectors * np.sqrt(values.clip(min=0))[:, None]
-            for mean, factor in zip(means, factors, strict=True):
-                yield Belief.of(coding.in_units(mean), coding.in_units(factor), noise)
-
-    def _posteriors(
-        self, given: Observations, of: Observations
-    ) -> Iterator[tuple[int, TastePrior, Tensor]]:
-        """For runs of people: the first's code, their means (in a `TastePrior`) and their roots."""
-        coding, arrays = self.coding, self.arrays
-        means = _traits(coding, of) @ arrays["taste_mean"]
-        root, sign = (self._tensor(arrays[name]) for name in ("taste_root", "taste_sign"))
-        count = max(1, _BATCH_NUMBERS // coding.size**2)
-        person = np.zeros(len(given), int) if given.person is None else given.person
-        for first in range(0, len(means), count):
-            prior = TastePrior(
-                self._tensor(means[first:][:count]), root, sign if sign.any() else None
-            )
-            roots, own = root.repeat(len(prior.mean), 1, 1), _among(person, first, count)
-            for block in answer_blocks(given.select(own), person[own] - first, coding, self.device):
-                posterior = prior.posterior(block)
-                roots[block.people] = root @ posterior.root.float()
-                prior.mean[block.people] += posterior.mean[..., 0].float() @ root.T
-            yield first, prior, roots
-
-    def _tensor(self, values: np.ndarray) -> Tensor:
-        return torch.tensor(values, dtype=torch.float32, device=self.device)
-
-
-def _among(person: np.ndarray, first: int, count: int) -> np.ndarray:
-    return (first <= person) & (person < first + count)
-
-
-def _traits(coding: Coding, data: Observations) -> np.ndarray:
-    covariates = coding.covariates(data)
-    return np.column_stack([np.ones(len(covariates)), covariates])
 
 
 def _require_support(data: Observations, tastes: int) -> None:
@@ -242,7 +166,9 @@ def _respondents(data: Observations, coding: Coding, device: str) -> tuple[Respo
     blocks = list(answer_blocks(data, person, coding, device))
     if not blocks:
         raise UnsupportedError("No training user preferred one item to another.")
-    traits = np.ones((len(present), 1)) if data.person is None else _traits(coding, data)[present]
+    traits = np.ones((len(present), coding.parts))
+    if coding.covariate_columns:
+        traits[:, 1:] = coding.covariates(data)[present]
     weight = weight[present]
     square_weight = weight**2 / _heads(data)[present]
     tensor = partial(torch.as_tensor, device=device)

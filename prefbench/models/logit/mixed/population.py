@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from prefbench.errors import PrefbenchError
-from prefbench.models.logit.mixed.blocks import ChoiceBlock
+from prefbench.models.logit.mixed.blocks import POINTS, ChoiceBlock
 from prefbench.models.logit.mixed.covariance import (
     CovariancePenalty,
     CovarianceScoring,
@@ -27,8 +27,6 @@ from prefbench.optim.backend import Anderson, Iterated, Stopping, iterate
 # 0.05 of log-likelihood is a third of a standard error in all, and those steps are still taken.
 # A few extreme people's sites may never rest, so after many steps more will do.
 _STOPPING = Stopping(tolerance=0.05, most_steps=100, patience=30, acceptable=0.25)
-# For each choice, in each pass.
-_POINTS = 32
 # The start is narrow, so that passes from flat sites can take counts up to this.
 _UNTEMPERED = 1000
 # Plain maximum likelihood keeps this much of each prior, to settle what no answer can.
@@ -196,7 +194,7 @@ def _person_scores(
     mean = torch.zeros_like(prior.mean)
     information = mean.new_zeros(len(mean), *identity.shape)
     for k, block in enumerate(people.blocks):
-        states[k], posterior = prior.refine(block, states[k], _POINTS, seed)
+        states[k], posterior = prior.refine(block, states[k], POINTS, seed)
         mean[block.people] = posterior.mean[..., 0].float()
         information[block.people] = identity - (posterior.root @ posterior.root.mT).float()
     if not (mean.isfinite().all() and information.isfinite().all()):
@@ -261,6 +259,6 @@ def log_likelihoods(people: Respondents, fit: PopulationFit) -> Tensor:
     prior = fit.tastes.prior(people.traits)
     each = torch.zeros_like(people.weight)
     for k, (block, state) in enumerate(zip(people.blocks, fit.states, strict=True)):
-        _, posterior = prior.refine(block, state, _POINTS, k)
+        _, posterior = prior.refine(block, state, POINTS, k)
         each[block.people] = prior.log_likelihoods(block, posterior, k).double()
     return each

@@ -86,9 +86,9 @@ class TastePrior:
         """From (people, tastes, points)."""
         if self.sign is None:
             return tastes
-        which, values = self.sign != 0, tastes.clone()
-        sizes = tastes[:, which].clamp(max=_LARGEST_LOGARITHM).exp()
-        values[:, which] = self.sign[which, None] * sizes
+        logged = self.sign != 0
+        values = tastes.clone()
+        values[:, logged] = lognormal(tastes[:, logged], self.sign[logged])
         return values
 
     def tempered(self, block: ChoiceBlock, untempered: float = _UNTEMPERED) -> PassState:
@@ -289,6 +289,11 @@ def _matched(points: _Points, weight: Tensor, times: Tensor, sites: ChoiceSites)
     less, whole = ((points.covariance * x).sum((2, 3), True) for x in (variance, curvature))
     precision = curvature * (1 - less / whole.clamp(min=1e-20)).clamp(min=_LEAST_SHARE)
     return ChoiceSites(precision, precision @ (points.centre + offset) - times * average)
+
+
+def lognormal(logarithms: Tensor, sign: Tensor) -> Tensor:
+    """Coefficients, from (people, tastes, points)."""
+    return sign[:, None] * logarithms.clamp(max=_LARGEST_LOGARITHM).exp()
 
 
 def _grid(dimensions: int) -> tuple[np.ndarray, np.ndarray]:
