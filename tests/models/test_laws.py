@@ -281,6 +281,32 @@ def test_weights_of_one_leave_anonymous_counts_to_be_split_among_the_folds():
 # One answer to one question
 
 
+@every("orders", "pairs", "best-worst")
+@pytest.mark.parametrize("order", ["", "daf"], ids=["nothing", "an order"])
+def test_every_way_to_ask_about_a_pair_gives_one_answer(family, kind, order, tmp_path, cli_json):
+    model, path, plug_in = fitted(family, kind), tmp_path / "model.npz", PLUG_INS.get(family)
+    model.save(path)
+    answers = [list(order)] if order else []
+    table = pd.DataFrame({"user": 1, "item": list(order), "rank": range(1, len(order) + 1)})
+    task = pd.DataFrame({"user": 1, "task": 1, "item": ["b", "e"]})
+    words = ["--given", " > ".join(order)] if order else []
+    if plug_in:
+        words += ["--family", plug_in]
+    reloaded = prefbench.load_model(path, family=plug_in, device="cpu")
+    found = {
+        "the command": cli_json("predict", path, "--pair", "b", "e", *words)["probabilities"][0],
+        "the API": prefbench.predict(model, given=answers, pair="be")["probabilities"][0],
+        "reloaded": reloaded.predict([list(order)], [["b", "e"]])[0],
+        "Person": prefbench.Person(model, answers).probability("b", "e"),
+        "Person, by table": prefbench.Person(model, table if order else ()).probability("b", "e"),
+        "tasks": model.choice_probabilities(task, table if order else None)[0],
+    }
+    if family not in PAIRS_ONLY:
+        found["shares"] = prefbench.Person(model, answers).shares(["b", "e"])[0]
+    expected = model.predict([list(order)], [["b", "e"]])[0]
+    assert found == pytest.approx(dict.fromkeys(found, expected), abs=1e-4)
+
+
 @every("orders", "pairs")
 def test_a_scored_query_gets_the_answer_that_a_person_gets(family, kind, tmp_path):
     model, path = fitted(family, kind), tmp_path / "answers.parquet"
@@ -343,6 +369,15 @@ def test_a_large_count_does_not_crowd_out_a_persons_other_answers(family, kind):
     # Propagation nears the two by different steps. A sample of the answers is 0.3 away.
     pd.testing.assert_frame_equal(found, expected, atol=0.01)
     assert list(found.answers_given) == [2003]
+
+
+def test_part_worths_are_the_same_from_the_recorded_data_and_from_its_file(tmp_path):
+    pairs = study("pairs").assign(count=1)
+    pairs.loc[0, "count"] = 5000
+    pairs.to_csv(data := tmp_path / "pairs.csv", index=False)
+    prefbench.train(data, models="mixed-logit", holdout=0, out=tmp_path / "model.npz")
+    recorded, read = (prefbench.part_worths(tmp_path / "model.npz", x) for x in (None, data))
+    pd.testing.assert_frame_equal(recorded, read, atol=1e-4)
 
 
 # The population under covariates
@@ -436,6 +471,14 @@ def test_each_anonymous_answer_is_another_users(kind):
         answers = answers.assign(task=answers.user + answers.task).drop(columns=["user", "young"])
     queries = prefbench.answers(answers, models=["logit"], seeds=1)
     assert queries.user.nunique() == queries["query"].nunique() > 40
+
+
+def test_a_task_that_stands_for_a_person_keeps_its_id(tmp_path):
+    tasks = study("conjoint-covariate").query("task == 0")
+    tasks.assign(task=tasks.user).drop(columns="user").to_csv(tmp_path / "tasks.csv", index=False)
+    path = tmp_path / "model.npz"
+    prefbench.train(tmp_path / "tasks.csv", models="logit", covariates=["young"], out=path)
+    assert list(prefbench.part_worths(path).user.astype(int)) == list(tasks.user.unique())
 
 
 @every(*NAMED)
