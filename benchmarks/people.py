@@ -15,12 +15,12 @@ import pandas as pd
 import prefbench
 from benchmarks.timing import timed
 from prefbench.cli.output import emit
-from prefbench.data.truths import Truth
 from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.splits import split_users
 from prefbench.models.tuning import loss_on
 from prefbench.render.sheet import Sheet
 from tests.generated import annotators
+from tests.truths import Truth
 
 MODELS = ["logit", "probit-ranking"]
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"

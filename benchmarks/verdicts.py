@@ -20,11 +20,11 @@ import numpy as np
 
 import prefbench
 from prefbench.analysis.inspection import inspect_model, with_intervals
-from prefbench.data.truths import TRUTHS, Truth
 from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.scores import mark, score
 from prefbench.render.sheet import Number, Sheet, as_markdown
 from prefbench.runner import scoring
+from tests.truths import TRUTHS, Truth
 
 KINDS = ("ratings", "pairs", "choices")
 QUESTIONS = ("personal", "correlation")

@@ -1,13 +1,11 @@
 """Small generated studies with known truths, for the guides. No real person gave these answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
-
-from prefbench.data.truths import Truth
 
 Rng = np.random.Generator
 
@@ -35,45 +33,50 @@ def _tasks(shape: tuple[int, ...], **columns: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({"user": _users(person), "task": task.ravel() + 1, **flat})
 
 
-def _tastes(rows: dict[str, tuple[float, ...]]) -> tuple[np.ndarray, Truth]:
-    """From each item's mean and loadings."""
-    values, ones = np.array(list(rows.values())), np.ones(len(rows))
-    return np.array(list(rows)), Truth(values[:, 0], values[:, 1:], 0.3 * ones, 0.5 * ones)
+def _utilities(tastes: Mapping[str, tuple[float, ...]], shown: np.ndarray, rng: Rng) -> np.ndarray:
+    """A factor model's utilities, from each item's mean and loadings, with fresh noise each task.
+
+    `shown` holds items as (people, tasks, places).
+    """
+    values = np.array(list(tastes.values()))
+    mean, loadings = values[:, 0], values[:, 1:]
+    lasting = mean + rng.standard_normal((len(shown), loadings.shape[1])) @ loadings.T
+    lasting += rng.normal(0, 0.3, lasting.shape)
+    return np.take_along_axis(lasting[:, None], shown, 2) + rng.normal(0, 0.5, shown.shape)
 
 
 def _drinks(rng: Rng) -> pd.DataFrame:
     # The mean, a taste for coffee over tea, and a taste for sweet drinks.
-    names, truth = _tastes(
-        {
-            "espresso": (0.2, 1.0, -0.3),
-            "latte": (0.5, 0.9, 0.2),
-            "cold brew": (0.0, 1.0, 0.0),
-            "green tea": (0.0, -1.0, -0.2),
-            "black tea": (0.2, -0.8, 0.0),
-            "mint tea": (-0.3, -0.9, 0.0),
-            "cocoa": (-0.1, 0.0, 1.1),
-            "lemonade": (-0.5, 0.0, 1.0),
-        }
-    )
+    tastes = {
+        "espresso": (0.2, 1.0, -0.3),
+        "latte": (0.5, 0.9, 0.2),
+        "cold brew": (0.0, 1.0, 0.0),
+        "green tea": (0.0, -1.0, -0.2),
+        "black tea": (0.2, -0.8, 0.0),
+        "mint tea": (-0.3, -0.9, 0.0),
+        "cocoa": (-0.1, 0.0, 1.1),
+        "lemonade": (-0.5, 0.0, 1.0),
+    }
+    names = np.array(list(tastes))
     shown = np.broadcast_to(np.arange(len(names)), (600, 1, len(names)))
-    rank = 1 + (-truth.utilities(shown, rng)).argsort().argsort()
+    rank = 1 + (-_utilities(tastes, shown, rng)).argsort().argsort()
     return _tasks(shown.shape, item=names[shown], rank=rank).drop(columns="task")
 
 
 def _votes(rng: Rng) -> pd.DataFrame:
-    names, truth = _tastes(
-        {
-            "model-1": (1.0, 0.0),
-            "model-2": (0.5, 0.8),
-            "model-3": (0.5, -0.8),
-            "model-4": (0.0, 0.8),
-            "model-5": (-0.5, -0.8),
-            "model-6": (-1.0, 0.0),
-        }
-    )
+    tastes = {
+        "model-1": (1.0, 0.0),
+        "model-2": (0.5, 0.8),
+        "model-3": (0.5, -0.8),
+        "model-4": (0.0, 0.8),
+        "model-5": (-0.5, -0.8),
+        "model-6": (-1.0, 0.0),
+    }
+    names = np.array(list(tastes))
     people, most = 200, 40
     shown = _shown(rng, people, most, 2, len(names))
-    lead = truth.utilities(shown, rng) @ [1, -1]
+    lead = _utilities(tastes, shown, rng) @ [1, -1]
+    rng.standard_normal(people)  # Skipped, so that each seed gives the file that it always has.
     cast = np.arange(most) < rng.integers(5, most + 1, (people, 1))
     return pd.DataFrame(
         {
@@ -103,20 +106,19 @@ def _conjoint(rng: Rng) -> pd.DataFrame:
 
 def _maxdiff(rng: Rng) -> pd.DataFrame:
     # The mean, and how much more it matters to those who work than to those who meet.
-    names, truth = _tastes(
-        {
-            "fast wifi": (0.9, 1.0),
-            "power sockets": (0.6, 1.0),
-            "quiet room": (0.1, 0.9),
-            "fresh cakes": (0.3, -1.0),
-            "terrace": (-0.1, -0.9),
-            "live music": (-0.6, -1.0),
-            "late hours": (-0.4, 0.0),
-            "loyalty card": (-0.8, 0.0),
-        }
-    )
+    tastes = {
+        "fast wifi": (0.9, 1.0),
+        "power sockets": (0.6, 1.0),
+        "quiet room": (0.1, 0.9),
+        "fresh cakes": (0.3, -1.0),
+        "terrace": (-0.1, -0.9),
+        "live music": (-0.6, -1.0),
+        "late hours": (-0.4, 0.0),
+        "loyalty card": (-0.8, 0.0),
+    }
+    names = np.array(list(tastes))
     shown = _shown(rng, 200, 6, 4, len(names))
-    utility = truth.utilities(shown, rng)
+    utility = _utilities(tastes, shown, rng)
     ends = [utility == end(utility, -1, keepdims=True) for end in (np.max, np.min)]
     return _tasks(shown.shape, item=names[shown], choice=np.select(ends, [1, -1]))
 

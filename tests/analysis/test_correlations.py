@@ -14,12 +14,12 @@ from prefbench.analysis.design import typical_population
 from prefbench.analysis.inspection import inspect_model, with_intervals
 from prefbench.api.inspect import inspect
 from prefbench.data.sources import synthetic
-from prefbench.data.truths import Truth
 from prefbench.errors import UnsupportedError
 from prefbench.models.base import Model
 from prefbench.models.probit.model import Probit
 from prefbench.numerics.belief import Belief
 from prefbench.render.correlations_figure import correlation_figure
+from tests.truths import Truth
 
 
 def random_probit(n, seed=0):

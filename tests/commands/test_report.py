@@ -11,8 +11,8 @@ import pytest
 
 import prefbench
 from prefbench.api.report import report
-from prefbench.data.truths import Truth, as_frame
 from tests.generated import NAMES, pairs_frame, ratings_frame
+from tests.truths import Truth, as_frame
 
 MARKUP = ["<b>x</b>", "<script>document.title='run'</script>", "$5 & $6"]
 

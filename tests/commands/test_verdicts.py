@@ -5,7 +5,7 @@ import pytest
 
 import prefbench
 from benchmarks.verdicts import table_study
-from prefbench.data.truths import Truth, as_frame
+from tests.truths import Truth, as_frame
 
 
 @pytest.mark.parametrize(

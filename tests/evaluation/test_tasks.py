@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from prefbench.data.observations import Items, Observations, People
-from prefbench.data.truths import Truth
 from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.scores import mark
 from tests.generated import annotators, each_observation, sparse_stars
+from tests.truths import Truth
 
 
 def numbered(answers, size=3):

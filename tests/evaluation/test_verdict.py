@@ -5,12 +5,12 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
-from prefbench.data.truths import Truth
 from prefbench.evaluation.scores import Marks, score
 from prefbench.evaluation.verdict import StudySize, study_size
 from prefbench.render.accuracy import table_sheets
 from prefbench.render.sheet import as_text
 from prefbench.runner.summary import NO_FEATURES, row_verdict, summarise_row
+from tests.truths import Truth
 
 CONTROL, RANKING = "probit-independent", "probit-ranking"
 

@@ -9,11 +9,11 @@ import pytest
 from scipy.special import ndtr
 
 import prefbench
-from prefbench.data.truths import Truth
 from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.splits import split_users
 from prefbench.models.tuning import loss_on
 from tests.generated import annotators
+from tests.truths import Truth
 
 
 @pytest.mark.parametrize(("size", "items", "people"), [(3, 8, 4000), (8, 16, 3000), (50, 70, 80)])

@@ -1,14 +1,12 @@
 """Populations whose tastes are known, and studies drawn from them, to try conclusions on."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
+import pandas as pd
 
 from prefbench.data.observations import Items, Observations, People
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 TruthName = Literal["logit", "independent", "unequal-variances", "noisy-people", "factors"]
 TRUTHS: tuple[TruthName, ...] = get_args(TruthName)
@@ -93,10 +91,8 @@ class Truth:
         )
 
 
-def as_frame(study: Observations) -> "pd.DataFrame":
+def as_frame(study: Observations) -> pd.DataFrame:
     """A drawn study in the layout of a user's file."""
-    import pandas as pd
-
     assert study.person is not None
     item, task = np.array(study.items.labels)[study.item], study.owners()
     if study.kind == "pairs":
