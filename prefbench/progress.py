@@ -8,11 +8,11 @@ Display = Callable[[str, float | None], AbstractContextManager[Advance]]
 
 
 @contextmanager
-def _silent(description: str, total: float | None) -> Iterator[Advance]:
+def silent(description: str, total: float | None) -> Iterator[Advance]:
     yield lambda amount: None
 
 
-display: Display = _silent
+display: Display = silent
 
 
 def task(description: str, total: float | None = None) -> AbstractContextManager[Advance]:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -96,7 +95,8 @@ def aggregate_counts(
     pieces: dict[Any, list[Answer]] = {method_named(name): [] for name in methods}
     at_once = max(1, _PIECE_CELLS // size**2)
     # Only a large matrix keeps its caller waiting; a batch's caller reports its own progress.
-    with progress.task("Aggregating", len(pieces)) if at_once == 1 else _unreported() as advance:
+    task = progress.task if at_once == 1 else progress.silent
+    with task("Aggregating", len(pieces)) as advance:
         for start in range(0, len(flat), at_once):
             wins = np.moveaxis(flat[start : start + at_once], 0, -1)
             stack = Counts(np.ascontiguousarray(wins, dtype=float))
@@ -113,10 +113,6 @@ def aggregate_counts(
 
     results = {method: gather(answers) for method, answers in pieces.items()}
     return {name: results[method_named(name)] for name in methods}
-
-
-def _unreported() -> AbstractContextManager[progress.Advance]:
-    return nullcontext(lambda amount: None)
 
 
 def _batch_first(answer: Answer, count: int) -> Answer:
