@@ -193,8 +193,6 @@ def has_sound_official_copy(source: str) -> bool:
                 reader.section(name)
     except (OSError, container.DamagedError):
         return False
-    except container.NewerFormatError as error:
-        raise _too_new(copy_path(source, official=True), error) from error
     return True
 
 
@@ -215,13 +213,4 @@ def _opened(source: str) -> Iterator[container.Reader]:
                 f"{path} is damaged: {error}. Run again, with {option('--from')} if you used it: "
                 f"{command}"
             ) from error
-        except container.NewerFormatError as error:
-            raise _too_new(path, error) from error
     raise UnavailableError(f"{source} is not fetched. Run: {command}")
-
-
-def _too_new(path: Path, version: Exception) -> InputError:
-    return InputError(
-        f"{path} has format version {version}, newer than this prefbench's "
-        f"{container.FORMAT_VERSION}. Upgrade prefbench, or delete that file and fetch again."
-    )

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from prefbench.disk import atomic_write, json_digest
+from prefbench.errors import InputError
 
 FORMAT_VERSION = 1
 # Windows cannot replace or delete a file that is mapped, so there a section is read instead.
@@ -21,10 +22,6 @@ _HEADER_BYTES = 2**16
 
 
 class DamagedError(Exception):
-    pass
-
-
-class NewerFormatError(Exception):
     pass
 
 
@@ -49,11 +46,16 @@ class Reader:
         line = file.readline(_HEADER_BYTES)
         try:
             header = json.loads(line)
-            if header["format_version"] > FORMAT_VERSION:
-                raise NewerFormatError(header["format_version"])
-            check = header.pop("check")
+            is_newer = header["format_version"] > FORMAT_VERSION
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise DamagedError("its header cannot be read") from error
+        if is_newer:
+            raise InputError(
+                f"{file.name} has format version {header['format_version']}, newer than this "
+                f"prefbench's {FORMAT_VERSION}. Upgrade prefbench, or delete that file and fetch "
+                "again."
+            )
+        check = header.pop("check", None)
         if check != json_digest(header):
             raise DamagedError("its header has been changed")
         if os.fstat(file.fileno()).st_size != len(line) + header["bytes"]:
