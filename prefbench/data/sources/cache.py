@@ -86,13 +86,8 @@ def load(source: str, part: str = WHOLE, digest: str | None = None) -> "Observat
     return Observations(about["kind"], items, offsets, item, level, person, people=people)
 
 
-def has_user_ids(source: str) -> bool:
-    """Copies that earlier releases stored have none."""
-    with _opened(source) as reader:
-        return _has_user_ids(reader)
-
-
 def _has_user_ids(reader: container.Reader) -> bool:
+    """Copies that earlier releases stored have none."""
     return any(name.endswith(f"/{_USERS}") for name in reader.places)
 
 
@@ -185,7 +180,11 @@ def counts(parts: dict[str, "Observations"]) -> dict[str, int]:
     }
 
 
-def has_sound_official_copy(source: str) -> bool:
+def needs_no_download(source: str) -> bool:
+    """Whether the official copy is sound.
+
+    One without user ids will do only for going back to from an unverified one.
+    """
     try:
         with copy_path(source, official=True).open("rb") as file:
             reader = container.Reader(file)
@@ -193,7 +192,7 @@ def has_sound_official_copy(source: str) -> bool:
                 reader.section(name)
     except (OSError, container.DamagedError):
         return False
-    return True
+    return _has_user_ids(reader) or copy_path(source, official=False).exists()
 
 
 @contextmanager

@@ -22,7 +22,7 @@ def fetch(source: str, origin: Path | None = None) -> Fetched:
             f"{origin} does not exist. Give {option('--from')} an archive or a folder."
         )
     unverified = cache.copy_path(source, official=False)
-    if origin is None and not unverified.exists() and _needs_no_download(entry):
+    if origin is None and not unverified.exists() and cache.needs_no_download(source):
         log.info("%s is already fetched.", entry.name)
         return cache.describe(source)
 
@@ -36,7 +36,7 @@ def fetch(source: str, origin: Path | None = None) -> Fetched:
             _parse_and_store(entry, Copy(paths), official)
         else:
             official = True
-            if not _needs_no_download(entry):
+            if not cache.needs_no_download(source):
                 from prefbench.data.sources.download import download
 
                 archives = download(entry, cache.folder(source) / "downloads")
@@ -47,13 +47,6 @@ def fetch(source: str, origin: Path | None = None) -> Fetched:
         result = cache.describe(source)
     _note_changes(entry, before, result)
     return result
-
-
-def _needs_no_download(source: Source) -> bool:
-    """An official copy without user ids will do only for going back to from an unverified one."""
-    going_back = cache.copy_path(source.name, official=False).exists()
-    is_sound = cache.has_sound_official_copy(source.name)
-    return is_sound and (going_back or cache.has_user_ids(source.name))
 
 
 def _choose(source: Source, origin: Path) -> list[Path]:
