@@ -18,9 +18,9 @@ from tests.sources import copies
 
 
 def test_names_lead_to_sources_and_thresholds():
-    assert find_dataset("ml-10k") == Dataset("movielens-32m", "all", 10_000, movies=True)
-    assert find_dataset("movielens") == Dataset("movielens-32m", "all", 0, movies=True)
-    assert find_dataset("sushi-b") == Dataset("sushi", "b", 0, movies=False)
+    assert find_dataset("ml-10k") == Dataset("movielens-32m", "all", 10_000)
+    assert find_dataset("movielens") == Dataset("movielens-32m", "all", 0)
+    assert find_dataset("sushi-b") == Dataset("sushi", "b", 0)
     assert find_dataset("votes.csv") is None
     assert all(find_dataset(name).source in sources() for name in dataset_names())
     assert {source.layout for source in sources().values()} == set(LAYOUTS)

@@ -33,7 +33,6 @@ class Dataset:
     source: str
     part: str = WHOLE
     min_ratings: int = 0
-    movies: bool = False
 
 
 @cache
@@ -87,14 +86,9 @@ def find_dataset(name: str) -> Dataset | None:
 
 def _datasets() -> dict[str, Dataset]:
     known = sources()
-    named = {
-        name: Dataset(**entry, movies=known[entry["source"]].movies)
-        for name, entry in _catalog()["datasets"].items()
-    }
+    named = {name: Dataset(**entry) for name, entry in _catalog()["datasets"].items()}
     whole = {name: name for name in known} | _catalog()["aliases"]
-    return named | {
-        name: Dataset(source, movies=True) for name, source in whole.items() if known[source].movies
-    }
+    return named | {name: Dataset(source) for name, source in whole.items() if known[source].movies}
 
 
 def _release_called(name: str) -> str | None:
