@@ -21,20 +21,8 @@ _FLAGS = (
 )
 
 
-def read_tab(copy: Copy, encoding: str) -> dict[str, Observations]:
-    return _read(copy, encoding, "u.data", "u.item", "\t")
-
-
-def read_dat(copy: Copy, encoding: str) -> dict[str, Observations]:
-    return _read(copy, encoding, "ratings.dat", "movies.dat", "::")
-
-
-def read_csv(copy: Copy, encoding: str) -> dict[str, Observations]:
-    return _read(copy, encoding, "ratings.csv", "movies.csv", ",")
-
-
-def _read(
-    copy: Copy, encoding: str, ratings_file: str, movies_file: str, delimiter: str
+def read(
+    ratings_file: str, movies_file: str, delimiter: str, copy: Copy, encoding: str
 ) -> dict[str, Observations]:
     ratings, movies, tmdb = Ratings(copy), dict[int, Movie](), dict[int, int | None]()
     names = [ratings_file, movies_file, *(["links.csv"] if delimiter == "," else [])]
