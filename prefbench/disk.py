@@ -70,11 +70,6 @@ def require_writable(folder: Path) -> None:
         tempfile.TemporaryFile(dir=folder).close()
 
 
-def write_text(path: Path, text: str) -> None:
-    with atomic_write(path) as file:
-        file.write(text.encode())
-
-
 @dataclass(frozen=True)
 class Output:
     """A kind of file that commands write where the user says, and how one is recognised."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from prefbench.disk import home, json_digest, write_text
+from prefbench.disk import atomic_write, home, json_digest
 from prefbench.errors import InputError
 from prefbench.models.code import package_digest
 from prefbench.runner.results import RunRecord
@@ -59,7 +59,8 @@ def remembered(question: Any, answer: Callable[[], Fact]) -> Fact:
 def _write(path: Path, record: Any) -> None:
     checksum = json_digest([path.stem, record])
     document = {"format_version": FORMAT_VERSION, "checksum": checksum, "record": record}
-    write_text(path, json.dumps(document, allow_nan=False))
+    with atomic_write(path) as file:
+        file.write(json.dumps(document, allow_nan=False).encode())
 
 
 def _read(path: Path) -> Any:
