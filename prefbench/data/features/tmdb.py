@@ -40,7 +40,7 @@ _REFUSED = (
 )
 
 
-class Entry(NamedTuple):
+class TmdbEntry(NamedTuple):
     id: int
     names: frozenset[str]
     year: int | None
@@ -98,13 +98,13 @@ class Client:
         self.session.auth = sign  # A plain header would lose to an entry in ~/.netrc.
         self.session.mount(API, HTTPAdapter(max_retries=RETRY.new(raise_on_status=False)))
 
-    def movie(self, id: int) -> Entry | None:
+    def movie(self, id: int) -> TmdbEntry | None:
         answer = self._get(f"movie/{id}", "id")
         return _entry(answer) if answer else None
 
-    def search(self, kind: str, query: str, **filters: int | None) -> list[Entry]:
+    def search(self, kind: str, query: str, **filters: int | None) -> list[TmdbEntry]:
         """The results in TMDB's order of relevance, up to a few hundred."""
-        entries: list[Entry] = []
+        entries: list[TmdbEntry] = []
         for page in range(1, _PAGES + 1):
             answer = self._get(f"search/{kind}", "results", query=query, page=page, **filters)
             entries += map(_entry, answer["results"])
@@ -130,7 +130,7 @@ class Client:
         raise PrefbenchError(f"TMDB gave an unusable answer, with status {status}. {_LATER}")
 
 
-def find(client: Client, title: str, year: int | None, id: int | None) -> Entry | None:
+def find(client: Client, title: str, year: int | None, id: int | None) -> TmdbEntry | None:
     """The one entry that this movie or series clearly is: as written, or less its edition."""
     entry = _find(client, _spellings(title), year, id)
     if not entry and (edition := _EDITION.fullmatch(_spellings(title)[0])):
@@ -138,10 +138,12 @@ def find(client: Client, title: str, year: int | None, id: int | None) -> Entry 
     return entry
 
 
-def _find(client: Client, spellings: list[str], year: int | None, id: int | None) -> Entry | None:
+def _find(
+    client: Client, spellings: list[str], year: int | None, id: int | None
+) -> TmdbEntry | None:
     title, names = spellings[-1], _forms(spellings)
 
-    def near(entry: Entry) -> bool:
+    def near(entry: TmdbEntry) -> bool:
         # Festivals and other countries often put a release in the year before or after.
         return year is None or (entry.year is not None and abs(entry.year - year) <= 1)
 
@@ -166,7 +168,7 @@ def _find(client: Client, spellings: list[str], year: int | None, id: int | None
     return None
 
 
-def _clear(namesakes: list[Entry], year: int | None) -> Entry | None:
+def _clear(namesakes: list[TmdbEntry], year: int | None) -> TmdbEntry | None:
     most = max((entry.votes for entry in namesakes), default=0)
     rivals = [entry for entry in namesakes if _CLEAR_LEAD * max(entry.votes, 1) > most]
     if len(rivals) > 1:
@@ -193,10 +195,10 @@ def _plain(title: str) -> str:
     return "".join(filter(str.isalnum, letters))
 
 
-def _entry(record: dict[str, Any]) -> Entry:
+def _entry(record: dict[str, Any]) -> TmdbEntry:
     fields = ("title", "original_title", "name", "original_name")
     year = (record.get("release_date") or record.get("first_air_date") or "")[:4]
-    return Entry(
+    return TmdbEntry(
         record["id"],
         frozenset(_plain(record[field]) for field in fields if record.get(field)),
         int(year) if year.isdecimal() else None,

@@ -10,7 +10,7 @@ from python_calamine import CalamineWorkbook
 from prefbench.data.observations import Items, Observations
 from prefbench.data.sources.archives import Copy, Member
 from prefbench.data.sources.catalog import WHOLE
-from prefbench.data.sources.layouts.ratings import Ratings
+from prefbench.data.sources.layouts.ratings import RatingRows
 from prefbench.errors import InputError
 
 _UNRATED = 99
@@ -25,7 +25,7 @@ def read(copy: Copy, encoding: str) -> dict[str, Observations]:
             jokes[int(member.name[4:-5])] = _joke(member, encoding)
     if not sheets:
         raise copy.lacks("jester-data-*.xls")
-    ratings, users = Ratings(copy), 0
+    ratings, users = RatingRows(copy), 0
     for _, sheet in sorted(sheets.items()):
         row, column = np.nonzero(sheet != _UNRATED)
         # Users have no ids, so they are numbered from 1 through the sheets.

@@ -10,7 +10,7 @@ from prefbench.data.observations import Observations
 from prefbench.data.sources.archives import Copy, Member
 from prefbench.data.sources.catalog import WHOLE
 from prefbench.data.sources.layouts.naming import Movie, add_movie, movie_items
-from prefbench.data.sources.layouts.ratings import Ratings, StarLines
+from prefbench.data.sources.layouts.ratings import RatingRows, StarLines
 
 _COLUMNS = ["user", "movie", "rating", "timestamp"]
 # The genre flags of u.item, which follow one for "unknown".
@@ -24,7 +24,7 @@ _FLAGS = (
 def read(
     ratings_file: str, movies_file: str, delimiter: str, copy: Copy, encoding: str
 ) -> dict[str, Observations]:
-    ratings, movies, tmdb = Ratings(copy), dict[int, Movie](), dict[int, int | None]()
+    ratings, movies, tmdb = RatingRows(copy), dict[int, Movie](), dict[int, int | None]()
     names = [ratings_file, movies_file, *(["links.csv"] if delimiter == "," else [])]
     for member in copy.members("|".join(map(re.escape, names))):
         if member.name == ratings_file:
@@ -41,7 +41,7 @@ def read(
     return {WHOLE: ratings.by_user(lambda ids: movie_items(copy, ids, movies, tmdb))}
 
 
-def _read_ratings(member: Member, delimiter: str, ratings: Ratings) -> None:
+def _read_ratings(member: Member, delimiter: str, ratings: RatingRows) -> None:
     lines = StarLines(_COLUMNS, delimiter)
     for line, block in member.blocks():
         if line == 1 and delimiter == ",":

@@ -14,7 +14,7 @@ from prefbench.data.observations import Observations
 from prefbench.data.sources.archives import Copy, Member
 from prefbench.data.sources.catalog import WHOLE
 from prefbench.data.sources.layouts.naming import Movie, add_movie, movie_items
-from prefbench.data.sources.layouts.ratings import Ratings, StarLines
+from prefbench.data.sources.layouts.ratings import RatingRows, StarLines
 
 _LINES = StarLines(["user", "rating", "date"], ",")
 _HEADING = re.compile(rb"(?:\xef\xbb\xbf)?(\d{1,8}):\r?(?:\n|\Z)")
@@ -22,7 +22,7 @@ _TITLE = re.compile(r"(\d+),(\d{4}|NULL|),(.*)")
 
 
 def read(copy: Copy, encoding: str) -> dict[str, Observations]:
-    ratings, movies = Ratings(copy), dict[int, Movie]()
+    ratings, movies = RatingRows(copy), dict[int, Movie]()
     checks: dict[int, int] = {}
     headings = 0
     for member in copy.members(r"mv_\d+\.txt|combined_data_\d+\.txt|movie_titles\.(txt|csv)"):

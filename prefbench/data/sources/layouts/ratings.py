@@ -67,7 +67,7 @@ class StarLines:
         return columns
 
 
-class Ratings:
+class RatingRows:
     """Rows of (user id, item id, level), gathered in any order."""
 
     def __init__(self, copy: Copy) -> None:
