@@ -4,7 +4,7 @@ After Ahmadi Fahandar, Hüllermeier and Couso (2017).
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, permutations
 from typing import Self
@@ -39,10 +39,6 @@ class Coarsening:
             raise InputError(f"λ {self} sums to {total:.7g}. Its chances must sum to 1.")
 
     @classmethod
-    def of(cls, chances: Mapping[tuple[int, int], float]) -> Self:
-        return cls(tuple(sorted((u, v, float(chance)) for (u, v), chance in chances.items())))
-
-    @classmethod
     def parse(cls, text: str) -> Self:
         if text.strip() == "full":
             return cls()
@@ -75,7 +71,7 @@ FULL_BREAKING = Coarsening()
 
 def position_pairs(size: int) -> list[Coarsening]:
     """Every degenerate λ."""
-    return [Coarsening.of({pair: 1}) for pair in combinations(range(1, size + 1), 2)]
+    return [Coarsening(((u, v, 1.0),)) for u, v in combinations(range(1, size + 1), 2)]
 
 
 def observation_probabilities(generator: Generator, coarsening: Coarsening) -> np.ndarray:
