@@ -40,7 +40,7 @@ def _by_interpolating(data: Observations, scores: np.ndarray) -> tuple[np.ndarra
     """Wins follow from mid-ranks, and expected wins from a histogram of the opponents' scores."""
     owner = data.owners()
     bounds = data.tiers
-    run = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    run = data.row_tiers() - 1
     # Both sides count each row as tied with itself.
     wins = data.offsets[owner + 1] - (bounds[run] + bounds[run + 1]) / 2
 

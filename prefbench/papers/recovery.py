@@ -157,10 +157,8 @@ def error_point(family: str, n: int, answers: int, runs: int, seed: int) -> Erro
         found.append(errors(truth, model.mean, model.covariance))
         converged &= model.converged
     error, _, mean_error = np.transpose(found)
-    quartiles, typical = (
-        np.quantile(error, [0.25, 0.5, 0.75]).tolist(),
-        float(np.median(mean_error)),
-    )
+    quartiles = np.quantile(error, [0.25, 0.5, 0.75]).tolist()
+    typical = float(np.median(mean_error))
     return ErrorPoint(family, n, answers, answers * len(triples), quartiles, typical, converged)
 
 
