@@ -93,7 +93,7 @@ class Header:
     items: list[Any]
     record: FitRecord
     coding: Coding | None
-    estimates: CoefficientTable | None
+    coefficient_table: CoefficientTable | None
     # A plug-in's own.
     metadata: dict[str, Any]
 

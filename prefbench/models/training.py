@@ -111,7 +111,7 @@ def load_model(path: str | Path, own_families: Sequence[Family] = ()) -> Model:
             raise ValueError("its groups do not match its items")
         model = model_class(**arrays)
         model.items, model.groups, model.record = header.items, groups, header.record
-        model.own_coding, model.coefficient_table = header.coding, header.estimates
+        model.own_coding, model.coefficient_table = header.coding, header.coefficient_table
         model.metadata = header.metadata
         model.check()
     except InputError:
