@@ -121,6 +121,7 @@ def test_errors_of_weighted_strangers_are_those_of_their_own_answers():
     model = logit(data, penalty=0, base="a")
     assert model.coefficients.std_error.tolist() == pytest.approx([0.25, 0.25], abs=1e-4)
     assert model.log_likelihood == pytest.approx(160 * np.log(0.8) + 40 * np.log(0.2))
+    assert logit(data).log_likelihood == pytest.approx(model.log_likelihood, abs=0.5)
 
 
 @pytest.mark.parametrize("family", ["logit", "latent-class"])

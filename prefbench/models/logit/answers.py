@@ -59,11 +59,14 @@ class WholeAnswers:
             return False
         return data.kind == "pairs" and len(data.item) == 2 * len(data)
 
+    @cached_property
+    def _tied(self) -> np.ndarray:
+        return np.flatnonzero(self.data.level[::2] == self.data.level[1::2])
+
     def _pairs(self, weight: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, Any, Any]:
         """Winners, losers, weights and observations, with a tie as half a win for each side."""
-        data = self.data
+        data, tied = self.data, self._tied
         first, second = data.item[::2], data.item[1::2]
-        tied = np.flatnonzero(data.level[::2] == data.level[1::2])
         if not len(tied):
             return first, second, weight, slice(None)
         weight = np.ones(len(data)) if weight is None else weight.copy()
@@ -126,7 +129,8 @@ def weighted_orders(data: Observations) -> Orders:
 
 def _units(data: Observations) -> np.ndarray:
     """Each observation's `unit`, numbered from 0 without gaps."""
-    return (np.cumsum(np.bincount(data.unit) > 0) - 1)[data.unit]
+    is_present = np.bincount(unit := data.unit) > 0
+    return unit if is_present.all() else (np.cumsum(is_present) - 1)[unit]
 
 
 def by_unit(data: Observations, observation: np.ndarray) -> csr_array:

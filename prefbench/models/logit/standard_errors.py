@@ -60,8 +60,11 @@ def _log_likelihood(answers: WholeAnswers | OrderPairs, peak: Peak, tastes: np.n
     if isinstance(answers, OrderPairs):
         sets = ChoiceSets.of(data, data.weights("likelihood"))
         return float(sets.log_likelihoods(answers.coding.taste_design(data) @ tastes, data).sum())
-    if data.survey_weight is None and not data.is_capped:
+    if answers.purpose == "likelihood" or data.influence is None:
         return peak.log_likelihood
+    if not data.is_capped:
+        # The fit's weights differ only by Kish's factor.
+        return float(peak.log_likelihood * data.counts.sum() / data.weights("fit").sum())
     return answers.weighted(data.weights("likelihood"))(tastes)[0]
 
 
