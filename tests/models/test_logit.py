@@ -13,7 +13,7 @@ import prefbench
 from benchmarks.references import REFERENCES
 from prefbench.data.observations import Items, Observations, People
 from prefbench.models.choice_sets import ChoiceSets
-from prefbench.models.logit.latent_class import LatentClass
+from prefbench.models.logit.latent_class import LatentClass, _effective_people
 from prefbench.models.registry import FAMILIES
 from prefbench.models.settings import Settings
 from prefbench.models.training import fit_model
@@ -144,6 +144,18 @@ def test_a_covariate_leaves_the_estimator_of_orders_as_it_is(family):
     plain = prefbench.fit(frame.drop(columns="age"), family)
     shifted = prefbench.fit(frame, family, covariates=["age"])
     assert shifted.mean == pytest.approx(plain.mean, abs=5e-3)
+
+
+def test_people_of_tiny_weight_move_no_one_into_or_out_of_validation():
+    weight = np.array([1e-6, 1, 1e-6, 1e-6, 1, 1, 1e-6])
+    data = Observations.from_orders(
+        Items([*"ab"]),
+        np.tile([0, 1], (7, 1)),
+        person=np.arange(7),
+        people=People(range(7), weight=weight),
+    )
+    slot = _effective_people(data)
+    assert slot[weight == 1].tolist() == np.unique(slot).tolist() == [0, 1, 2]
 
 
 def test_a_strangers_pairs_are_one_persons_to_the_latent_classes():
