@@ -32,7 +32,7 @@ def purpose_of(penalty: float | None) -> Purpose:
 
 
 @dataclass(frozen=True, eq=False)
-class WholeAnswers:
+class ExplodedAnswers:
     """Each answer as a run of choices."""
 
     data: Observations
@@ -144,7 +144,7 @@ def by_unit(data: Observations, observation: np.ndarray) -> csr_array:
 
 
 def posterior_mode(
-    answers: WholeAnswers | OrderPairs, prior: GroupPrior | None = None, basis: Any = None
+    answers: ExplodedAnswers | OrderPairs, prior: GroupPrior | None = None, basis: Any = None
 ) -> Peak:
     """The logit's, under the priors that the evidence favours."""
     prior, parts = prior or prior_for(answers.coding), answers.coding.parts

@@ -14,7 +14,7 @@ from prefbench.errors import InputError, UnsupportedError
 from prefbench.models.choice_sets import ChoiceSets
 from prefbench.models.coding import Coding
 from prefbench.models.estimates import CodedModel
-from prefbench.models.logit.answers import WholeAnswers, is_short, posterior_mode, purpose_of
+from prefbench.models.logit.answers import ExplodedAnswers, is_short, posterior_mode, purpose_of
 from prefbench.models.logit.mixture import Mixture, MixtureLikelihood
 from prefbench.models.logit.multinomial import (
     Logit,
@@ -134,7 +134,9 @@ class LatentClass(CodedModel):
         # Repeated orders tell classes apart a little better whole.
         whole |= bool(data.separate) and is_short(data)
         purpose = purpose_of(options.penalty)
-        answers = WholeAnswers(data if whole else _ring_pairs(data, settings.seed), coding, purpose)
+        answers = ExplodedAnswers(
+            data if whole else _ring_pairs(data, settings.seed), coding, purpose
+        )
         pooled = posterior_mode(answers).parameters
         if options.classes is None:
             start = _validated(answers, settings.seed, options.penalty)
@@ -269,7 +271,7 @@ def _effective_people(data: Observations) -> np.ndarray:
     return slot.clip(max=round(weight.sum()) - 1)[data.respondent]
 
 
-def _validated(answers: WholeAnswers, seed: int, penalty: float | None) -> Mixture:
+def _validated(answers: ExplodedAnswers, seed: int, penalty: float | None) -> Mixture:
     """Double the classes while validation people's answers grow likelier.
 
     To leave the logit takes a gain of a standard error, and each later step half of one.

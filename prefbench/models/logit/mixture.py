@@ -14,7 +14,7 @@ from scipy.sparse import csr_array, diags_array, hstack, issparse
 from scipy.special import softmax
 
 from prefbench.models.estimates import clustered
-from prefbench.models.logit.answers import WholeAnswers
+from prefbench.models.logit.answers import ExplodedAnswers
 from prefbench.numerics.multinomial import Contrasts
 from prefbench.numerics.newton import LEAST_RIDGE, MOST_EXACT
 from prefbench.optim.backend import FullBatch, Parameters, Problem, minimise
@@ -39,7 +39,9 @@ class Mixture:
 class MixtureLikelihood:
     """People's answers, as contrasts whose last column is the utility under `pooled`."""
 
-    def __init__(self, answers: WholeAnswers, pooled: np.ndarray, dtype: type = np.float32) -> None:
+    def __init__(
+        self, answers: ExplodedAnswers, pooled: np.ndarray, dtype: type = np.float32
+    ) -> None:
         data, sets = answers.data, answers.sets
         self.pooled, self.size = pooled, answers.coding.size
         present, person = np.unique(data.respondent, return_inverse=True)

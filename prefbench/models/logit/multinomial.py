@@ -18,8 +18,8 @@ from prefbench.models.evidence import tuple_evidence
 from prefbench.models.item_map import ItemMap
 from prefbench.models.logit import streamed
 from prefbench.models.logit.answers import (
+    ExplodedAnswers,
     OrderPairs,
-    WholeAnswers,
     fixed_ridge,
     is_short,
     posterior_mode,
@@ -101,9 +101,9 @@ class Logit(CodedModel):
     def fit(cls, data: Observations, settings: Settings) -> Self:
         options = settings.options if isinstance(settings.options, LogitOptions) else LogitOptions()
         coding = Coding.of(data, options.constants, options.base)
-        answers: WholeAnswers | OrderPairs | None = None
+        answers: ExplodedAnswers | OrderPairs | None = None
         if learns_whole_answers(data, coding, settings.recipe, options.penalty):
-            answers = WholeAnswers(data, coding, purpose_of(options.penalty))
+            answers = ExplodedAnswers(data, coding, purpose_of(options.penalty))
             likelihood = answers.likelihood
         elif coding.covariate_names or _lists_constants(data, settings):
             answers = OrderPairs(data, coding)

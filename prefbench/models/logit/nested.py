@@ -12,7 +12,7 @@ from prefbench.data.observations import Observations
 from prefbench.errors import InputError, UnsupportedError
 from prefbench.models.coding import Coding
 from prefbench.models.logit.answers import (
-    WholeAnswers,
+    ExplodedAnswers,
     by_unit,
     fixed_ridge,
     is_short,
@@ -46,7 +46,7 @@ class NestedOptions(LogitOptions):
 class _NestLikelihood:
     """A function of the tastes and then each nest's log λ."""
 
-    def __init__(self, answers: WholeAnswers, nest: np.ndarray, count: int) -> None:
+    def __init__(self, answers: ExplodedAnswers, nest: np.ndarray, count: int) -> None:
         sets, data = answers.sets, answers.data
         self.sets, self.count, self.nests = sets, count, nest.max() + 1
         owner = np.repeat(np.arange(len(sets)), sets.sizes)
@@ -145,7 +145,7 @@ class NestedLogit(Logit):
                 f"nested-logit takes short answers and at most {MOST_EXACT} parameters. "
                 "Use probit-ranking, which finds for itself which items go together."
             )
-        answers = WholeAnswers(data, coding, purpose_of(options.penalty))
+        answers = ExplodedAnswers(data, coding, purpose_of(options.penalty))
         plain = posterior_mode(answers)
         ridge = plain.ridge
         if options.penalty is not None:
@@ -169,7 +169,7 @@ class NestedLogit(Logit):
     def _estimated_at(
         self,
         peak: Peak,
-        answers: WholeAnswers,
+        answers: ExplodedAnswers,
         likelihood: _NestLikelihood,
         options: NestedOptions,
     ) -> Self:

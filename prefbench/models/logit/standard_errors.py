@@ -8,7 +8,7 @@ from prefbench.data.observations import Observations, Purpose
 from prefbench.evaluation.splits import user_count
 from prefbench.models.choice_sets import ChoiceSets
 from prefbench.models.estimates import clustered as sandwich
-from prefbench.models.logit.answers import OrderPairs, WholeAnswers
+from prefbench.models.logit.answers import ExplodedAnswers, OrderPairs
 from prefbench.numerics.identification import UNBOUNDED_VARIANCE
 from prefbench.numerics.newton import Curvature, Peak
 
@@ -54,7 +54,7 @@ def covariance_at(
     return covariance + np.outer(shrinkage, shrinkage), free
 
 
-def _log_likelihood(answers: WholeAnswers | OrderPairs, peak: Peak, tastes: np.ndarray) -> float:
+def _log_likelihood(answers: ExplodedAnswers | OrderPairs, peak: Peak, tastes: np.ndarray) -> float:
     """Of the whole answers, with no cap, whatever the fit maximised."""
     data = answers.data
     if isinstance(answers, OrderPairs):
@@ -69,7 +69,7 @@ def _log_likelihood(answers: WholeAnswers | OrderPairs, peak: Peak, tastes: np.n
 
 
 def estimates_at(
-    peak: Peak, answers: WholeAnswers | OrderPairs, basis: Any, *, clustered: bool
+    peak: Peak, answers: ExplodedAnswers | OrderPairs, basis: Any, *, clustered: bool
 ) -> dict[str, Any] | None:
     """The arguments of `CodedModel.estimated`, unless there is nothing to list.
 
