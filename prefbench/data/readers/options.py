@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import InitVar, dataclass
+from dataclasses import InitVar, dataclass, field, fields
 from typing import Any, Literal, TypedDict, get_args
 
 from prefbench.errors import InputError, names_flags
@@ -29,49 +29,11 @@ Occasions = Literal["one", "separate"]
 Names = str | Sequence[str]
 
 PARQUET = (".parquet", ".pq")
-# What a column in each role holds.
-ROLES = {
-    "user": "who answered",
-    "task": "which shown set a row belongs to",
-    "item": "what was rated, ranked or shown",
-    "rating": "ratings",
-    "rank": "ranks",
-    "chosen": "what was chosen",
-    "best": "the best pick, or both picks as 1 and -1",
-    "worst": "the worst pick",
-    "winner": "the item that won",
-    "loser": "the item that lost",
-    "first": "the item on the first side",
-    "second": "the item on the second side",
-    "outcome": "which side won",
-    "count": "how often a pair was seen",
-    "prompt": "what both sides responded to",
-    "available": "whether a row was on offer",
-    "weight": "each person's survey weight",
-    "time": "when a rating was given",
-}
 CHOICES: dict[str, tuple[str, ...]] = {
     "layout": get_args(LayoutName),
     "direction": get_args(Direction),
     "unranked": get_args(Unranked),
     "occasions": get_args(Occasions),
-}
-# The flag of each field of ReadOptions.
-FLAGS = {
-    "layout": "--layout",
-    **{role: f"--{role}-column" for role in ROLES},
-    "item_columns": "--item-columns",
-    "ignore": "--ignore-column",
-    "attributes": "--attribute",
-    "covariates": "--covariate",
-    "codes": "--codes",
-    "none": "--none",
-    "direction": "--better",
-    "unranked": "--unranked",
-    "occasions": "--occasions",
-    "missing": "--missing",
-    "sheet": "--sheet",
-    "encoding": "--encoding",
 }
 
 
@@ -113,18 +75,31 @@ class ReadKeywords(TypedDict, total=False):
     codes: str | Mapping[Any, str] | None
 
 
-@dataclass(frozen=True)
+def _role(holds: str) -> Any:
+    """A field for the header of the column that plays a role."""
+    return field(default=None, metadata={"holds": holds})
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    # The header of the column that plays each role.
-    user: str | None = None
-    item: str | None = None
-    rating: str | None = None
-    rank: str | None = None
-    task: str | None = None
-    winner: str | None = None
-    loser: str | None = None
-    count: str | None = None
-    chosen: str | None = None
+    user: str | None = _role("who answered")
+    task: str | None = _role("which shown set a row belongs to")
+    item: str | None = _role("what was rated, ranked or shown")
+    rating: str | None = _role("ratings")
+    rank: str | None = _role("ranks")
+    chosen: str | None = _role("what was chosen")
+    best: str | None = _role("the best pick, or both picks as 1 and -1")
+    worst: str | None = _role("the worst pick")
+    winner: str | None = _role("the item that won")
+    loser: str | None = _role("the item that lost")
+    first: str | None = _role("the item on the first side")
+    second: str | None = _role("the item on the second side")
+    outcome: str | None = _role("which side won")
+    count: str | None = _role("how often a pair was seen")
+    prompt: str | None = _role("what both sides responded to")
+    available: str | None = _role("whether a row was on offer")
+    weight: str | None = _role("each person's survey weight")
+    time: str | None = _role("when a rating was given")
     # Headers of columns to leave out.
     ignore: Names = ()
     layout: str | None = None
@@ -135,15 +110,6 @@ class ReadOptions:
     unranked: str = "unobserved"
     # A value that stands for "no answer"; "none" says that no number does.
     missing: Any = None
-    best: str | None = None
-    worst: str | None = None
-    first: str | None = None
-    second: str | None = None
-    outcome: str | None = None
-    prompt: str | None = None
-    available: str | None = None
-    weight: str | None = None
-    time: str | None = None
     # Headers, or patterns such as "Q1_*", of a wide sheet's items.
     item_columns: Names = ()
     # By default, every column that varies within a task.
@@ -194,3 +160,22 @@ def _names(names: Any) -> tuple:
 
 
 DEFAULTS = ReadOptions()
+# What a column in each role holds.
+ROLES = {role.name: role.metadata["holds"] for role in fields(ReadOptions) if role.metadata}
+# The flag of each field of ReadOptions.
+FLAGS = {
+    "layout": "--layout",
+    **{role: f"--{role}-column" for role in ROLES},
+    "item_columns": "--item-columns",
+    "ignore": "--ignore-column",
+    "attributes": "--attribute",
+    "covariates": "--covariate",
+    "codes": "--codes",
+    "none": "--none",
+    "direction": "--better",
+    "unranked": "--unranked",
+    "occasions": "--occasions",
+    "missing": "--missing",
+    "sheet": "--sheet",
+    "encoding": "--encoding",
+}
