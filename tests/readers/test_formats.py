@@ -16,9 +16,10 @@ from hypothesis import strategies as st
 
 from prefbench import limits
 from prefbench.data.datasets import find
+from prefbench.data.readers.cells import texts
 from prefbench.data.readers.files import read_file, read_frame
 from prefbench.data.readers.options import ReadOptions
-from prefbench.data.readers.tables import read_table
+from prefbench.data.readers.tables import load_table
 from prefbench.errors import InputError
 from prefbench.render.sheet import Sheet, as_csv
 
@@ -117,7 +118,15 @@ def test_our_own_sheet_gives_back_its_labels(read):
     assert [data.items.labels[code] for code in data.item] == labels
 
 
-def test_read_table_gives_text_by_line_number(saved):
+def read_table(path):
+    """The file's cells as text, by line number and without blank rows."""
+    table = load_table(path)
+    cells = {name: texts(table, column) for column, name in enumerate(table.header)}
+    frame = pd.DataFrame(cells, table.places, dtype=object)
+    return frame[(frame != "").any(axis=1)]
+
+
+def test_a_table_gives_text_by_line_number(saved):
     frame = read_table(saved("Dishes;;\n\nname;kind;price\n007; fish ;1,5\n;;\nNA;;2\n"))
     assert frame.to_dict("index") == {
         4: {"name": "007", "kind": "fish", "price": "1,5"},

@@ -10,11 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from prefbench.data.readers.cells import texts
 from prefbench.data.readers.files import read_context, read_file, read_frame, read_tasks
 from prefbench.data.readers.options import CHOICES, ReadOptions
 from prefbench.data.readers.queries import read_item_list, read_queries
 from prefbench.data.readers.rewards import read_texts
-from prefbench.data.readers.tables import read_table
+from prefbench.data.readers.tables import load_table
 from prefbench.errors import InputError
 
 SEEDS = [
@@ -40,7 +41,14 @@ SEEDS = [
 HEADERS = [text.split("\n")[0].split(",") for _, text in SEEDS[:15]]
 HEADERS += [["prompt", "responses", "conversation"], ["prompt", "chosen", "rejected"]]
 PIECES = [*',;\t\n\r"{}[]:# 0123ab-.\0', "", "1e308", "-1e308", "nan", "\x1c", "²", "٣", "\ufeff"]
-OTHER_READERS = (read_table, read_context, read_tasks, read_queries, read_item_list, read_texts)
+
+
+def cell_texts(path):
+    table = load_table(path)
+    return table.places, [texts(table, column) for column in range(len(table.header))]
+
+
+OTHER_READERS = (cell_texts, read_context, read_tasks, read_queries, read_item_list, read_texts)
 
 options = st.builds(
     ReadOptions,

@@ -57,5 +57,7 @@ def test_item_lists(saved, tmp_path):
     assert read_item_list(saved(text, "items.txt")) == ["tuna", "a, b", "c, d", "#1", "007"]
     pd.DataFrame({"tuna": ["eel", 7]}).to_excel(tmp_path / "items.xlsx", index=False)
     assert read_item_list(tmp_path / "items.xlsx") == ["tuna", "eel", "7"]
+    pd.DataFrame({"item": ["eel", 7]}).to_excel(tmp_path / "moved.xlsx", index=False, startcol=2)
+    assert read_item_list(tmp_path / "moved.xlsx") == ["eel", "7"]
     with pytest.raises(InputError, match='line 3: "a" is also on line 1'):
         read_item_list(saved("a\nb\na\n", "items.txt"))

@@ -9,7 +9,7 @@ from prefbench import limits
 from prefbench.data.readers.cells import distinct, texts
 from prefbench.data.readers.headers import column_named
 from prefbench.data.readers.table import cell_text
-from prefbench.data.readers.tables import WORKBOOKS, read_table, table_from
+from prefbench.data.readers.tables import WORKBOOKS, load_table, table_from
 from prefbench.data.readers.text import content_lines, quoted, read_text, require_items, tidy
 from prefbench.errors import InputError
 
@@ -93,8 +93,10 @@ def read_item_list(path: Path) -> list[str]:
     """One item a line, or in the first column of a sheet. A first line "item" is a header."""
     path = Path(path)
     if path.suffix.lower() in WORKBOOKS:
-        frame = read_table(path)
-        lines = [(1, frame.columns[0]), *frame.iloc[:, 0].items()]
+        table = load_table(path)
+        columns = ([name, *texts(table, column)] for column, name in enumerate(table.header))
+        first_filled = next(filter(any, columns), [])
+        lines = list(zip([1, *table.places], first_filled, strict=False))
     else:
         lines = list(content_lines(path, read_text(path)))
     require_items(path, len(lines))

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from prefbench.data.readers.cells import texts
 from prefbench.data.readers.formats.delimited import read_delimited
 from prefbench.data.readers.formats.json_lines import read_json_lines
 from prefbench.data.readers.formats.streams import CODECS, suffix_of
@@ -27,20 +26,6 @@ _UNREAD = {
     ".wmd": "holds PrefLib's weighted matching data: a graph, and no people's answers. Of "
     "PrefLib's files, .soc, .soi, .toc and .toi are read.",
 }
-
-
-def read_table(path: Path, options: ReadOptions = DEFAULTS) -> pd.DataFrame:
-    """The file's table as tidy text, without blank rows, indexed by line number.
-
-    A blank cell is "". A column with neither a header nor a value is left out.
-    """
-    table = load_table(path, options)
-    frame = pd.DataFrame(
-        {c: texts(table, c) for c in range(len(table.header))}, table.places, dtype=object
-    )
-    filled = (frame != "").to_numpy(bool)
-    frame.columns = table.header
-    return frame.loc[filled.any(axis=1), filled.any(axis=0) | (frame.columns != "")]
 
 
 def load_table(path: Path, options: ReadOptions = DEFAULTS) -> Table:
