@@ -99,15 +99,6 @@ class Table:
         return replace(self, columns=columns, origins=origins, taken=None)
 
 
-def table_of_rows(
-    source: str, header: Sequence, rows: list, places: Sequence, **more: Any
-) -> Table:
-    """A table from rows that are all as long as the header."""
-    cells = zip(*rows, strict=True) if rows else [()] * len(header)
-    columns = [pd.Series(column, dtype=object) for column in cells]
-    return Table(source, list(map(cell_text, header)), columns, pd.Index(places), **more)
-
-
 def cell_text(value: Any) -> str:
     """A cell as a person would type it. A spreadsheet stores the label 7 as the number 7.0."""
     if isinstance(value, str):

@@ -6,12 +6,13 @@ import zlib
 from collections.abc import Collection
 from pathlib import Path
 
+import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from prefbench import limits
 from prefbench.data.readers.formats.streams import opening
 from prefbench.data.readers.headers import HEAD_ROWS, header_row
-from prefbench.data.readers.table import Table, cell_text, table_of_rows
+from prefbench.data.readers.table import Table, cell_text
 from prefbench.data.readers.text import listed, quoted, require_cells
 from prefbench.errors import InputError, option
 
@@ -40,11 +41,12 @@ def read_workbook(path: Path, sheet: str | None, known: Collection[str]) -> Tabl
             f"{option('--sheet')}."
         )
     rows, (header, *body) = sheets[name], found[name][1]
-    return table_of_rows(
+    cells = zip(*(rows[r] for r in body), strict=True) if body else [()] * len(rows[header])
+    return Table(
         f"{path}, sheet {quoted(name)}",
-        rows[header],
-        [rows[r] for r in body],
-        [r + 1 for r in body],
+        list(map(cell_text, rows[header])),
+        [pd.Series(column, dtype=object) for column in cells],
+        pd.Index([r + 1 for r in body]),
         place_name="row",
         notes=[f"Only the sheet {quoted(name)} was read."] if len(found) > 1 else [],
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from prefbench.data.observations import Observations
 from prefbench.data.readers.layouts import (
@@ -49,6 +50,8 @@ LAYOUTS = (
     Layout("sides", side_columns.has_sides, sides.read_sides, ("codes",)),
     Layout("pair-columns", grids.has_pair_columns, grids.read_pair_columns, (*_SHEET, "codes")),
     Layout("places", places.has_places, places.read_places, _SHEET),
-    Layout("wide-ranks", sheets.has_wide_ranks, sheets.read_wide_ranks, _SHEET),
-    Layout("wide-ratings", sheets.has_wide_ratings, sheets.read_wide_ratings, _SHEET),
+    Layout("wide-ranks", sheets.has_wide_ranks, partial(sheets.read_sheet, ranks=True), _SHEET),
+    Layout(
+        "wide-ratings", sheets.has_wide_ratings, partial(sheets.read_sheet, ranks=False), _SHEET
+    ),
 )

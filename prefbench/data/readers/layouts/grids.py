@@ -15,7 +15,7 @@ from prefbench.data.readers.layouts import pairs
 from prefbench.data.readers.layouts.outcomes import outcomes
 from prefbench.data.readers.layouts.rows import matching, row_people
 from prefbench.data.readers.reading import Reading
-from prefbench.data.readers.table import Table, cell_text
+from prefbench.data.readers.table import cell_text
 from prefbench.data.readers.vocabulary import mark_of, word
 from prefbench.errors import option
 
@@ -79,16 +79,13 @@ def read_win_matrix(reading: Reading) -> Observations:
     )
     wins = wins.T if turned else wins
     first, second = np.nonzero(np.triu(wins + wins.T))
-    reading.table, reading.roles = _rows(table, np.argsort(item)[first]), {}
+    reading.table = table.with_columns([]).take(np.argsort(item)[first])
+    reading.roles = {}
     rows, outcome, weight = pairs.from_wins(reading, wins[first, second], wins[second, first], 0)
     reading.table = reading.table.take(rows)
     what = f"a matrix of how often {'a column beat a row' if turned else 'a row beat a column'}"
     first, second = first[rows], second[rows]
     return pairs.store_pairs(reading, what, Items(labels), first, second, outcome, weight)
-
-
-def _rows(table: Table, rows: np.ndarray) -> Table:
-    return table.with_columns([]).take(rows)
 
 
 def _pair_columns(reading: Reading) -> dict[int, list[str]]:
@@ -123,7 +120,8 @@ def read_pair_columns(reading: Reading) -> Observations:
     person, people = row_people(reading, answered)
     rows = np.tile(np.arange(len(table)), len(columns))
     codes = np.repeat([list(map(labels.index, two)) for two in columns.values()], len(table), 0)
-    stacked = replace(_rows(table, rows), header=["A:B"], columns=[table.stacked(list(columns))])
+    answers = table.stacked(list(columns))
+    stacked = replace(table.with_columns([]).take(rows), header=["A:B"], columns=[answers])
     outcome = outcomes(replace(reading, table=stacked), 0, ["A", "B"], list(codes.T), labels)
     reading.leave_out((np.isnan(outcome) & answered[rows]).sum(), "pair", "with no answer")
     keep = np.flatnonzero(~np.isnan(outcome))

@@ -87,15 +87,7 @@ def has_wide_ratings(reading: Reading) -> bool:
     return True
 
 
-def read_wide_ranks(reading: Reading) -> Observations:
-    return _read_sheet(reading, ranks=True)
-
-
-def read_wide_ratings(reading: Reading) -> Observations:
-    return _read_sheet(reading, ranks=False)
-
-
-def _read_sheet(reading: Reading, ranks: bool) -> Observations:
+def read_sheet(reading: Reading, ranks: bool) -> Observations:
     table, options, columns = reading.table, reading.options, _item_columns(reading)
     if not columns:
         raise InputError(f"{table.source} has no column of numbers among {listed(table.header)}.")
