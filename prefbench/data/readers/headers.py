@@ -115,19 +115,15 @@ def find_roles(table: Table, options: ReadOptions) -> dict[str, int]:
     """The column of each role that the options or the headers name."""
     named = {role: name for role in ROLES if (name := getattr(options, role)) is not None}
     # In wide choices this names one column for each alternative, as AV does TRAIN_AV and CAR_AV.
-    if (stem := key_of(named.get("available", ""))) and stem not in (
-        keys := [*map(key_of, table.header)]
-    ):
-        named = {
-            r: x
-            for r, x in named.items()
-            if r != "available" or not any(stem in key for key in keys)
-        }
+    stem = key_of(named.get("available", ""))
+    keys = list(map(key_of, table.header))
+    if stem and stem not in keys and any(stem in key for key in keys):
+        del named["available"]
     roles = {role: column_named(table, name) for role, name in named.items()}
     if len(set(roles.values())) < len(roles):
         raise InputError("Two options name the same column. Give each role its own.")
     describing = {*map(key_of, (*(options.attributes or ()), *options.covariates))}
-    taken = [c for c, name in enumerate(table.header) if describing and key_of(name) in describing]
+    taken = [column for column, key in enumerate(keys) if key in describing]
     for role, spellings in _SPELLINGS.items():
         found = None if role in roles else find_column(table, spellings, {*roles.values(), *taken})
         if found is not None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from prefbench.data.observations import People
 from prefbench.data.readers import cells
-from prefbench.data.readers.answers import one_each, varies
+from prefbench.data.readers.answers import varies
 from prefbench.data.readers.headers import (
     PERSON_WORDS,
     column_named,
@@ -121,9 +121,7 @@ def _per_person(
     """One value for each person, which need only stand in one of their rows."""
     table, stated = reading.table, rows & ~cells.blanks(values)
     row_of = np.full(int(owner.max(initial=0)) + 1, -1)
-    row_of[: int(owner[stated].max(initial=-1)) + 1] = (
-        one_each(owner[stated], np.flatnonzero(stated) + 1) - 1
-    )
+    row_of[owner[stated]] = np.flatnonzero(stated)
     if (differs := stated & (values != values[row_of[owner]])).any():
         row = differs.argmax()
         raise table.error(

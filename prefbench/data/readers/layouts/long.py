@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from prefbench.data.observations import Kind, Observations, People
+from prefbench.data.observations import Groups, Kind, Observations, People
 from prefbench.data.readers import cells
 from prefbench.data.readers.answers import Answers, by_item, compact, joint, store, varies
 from prefbench.data.readers.attributes import described_items
@@ -78,9 +78,8 @@ def coded(
 
 def _positions(reading: Reading, group: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, list]:
     """Unnamed alternatives are numbered in the order of their rows."""
-    order = np.flatnonzero(rows)[np.argsort(group[rows], kind="stable")]
     item = np.full(len(group), cells.BLANK)
-    item[order] = np.arange(len(order)) - np.searchsorted(group[order], group[order])
+    item[rows] = Groups.of(group[rows]).places()
     numbers = range(1, int(item.max(initial=-1)) + 2)
     return item, list(numbers if reading.table.typed else map(str, numbers))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from prefbench.data.observations import Items, Observations
 from prefbench.data.readers import cells
-from prefbench.data.readers.answers import Answers, by_item, store, unranked_last
+from prefbench.data.readers.answers import Answers, by_item, compact, store, unranked_last
 from prefbench.data.readers.headers import words_of
 from prefbench.data.readers.layouts.rows import matching, row_people
 from prefbench.data.readers.reading import Reading
@@ -68,10 +68,9 @@ def read_places(reading: Reading) -> Observations:
         if ((grid == words.index(code)).sum(axis=1) > 1).any():
             raise reading.doubt(f"{code} looks like a code for no answer.", missing=code)
     grid[np.isin(grid, [c for c, x in enumerate(words) if x == word(missing)])] = cells.BLANK
-    voted = np.unique(grid[grid != cells.BLANK])
     person, people = row_people(reading, (grid != cells.BLANK).any(axis=1))
     row, place = np.nonzero(grid != cells.BLANK)
-    item = np.searchsorted(voted, grid[row, place])
+    item, voted = compact(grid[row, place])
     answers = Answers(person[row], item, len(columns) - place, person[row])
     order, repeats = by_item(answers)
     reading.leave_out(repeats.sum(), "place", "whose item already had a better one")
