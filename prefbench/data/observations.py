@@ -291,7 +291,7 @@ class Observations:
         """The counts, where each stands for that many different people."""
         return self.weight if self.is_anonymous and self.prompt is None else None
 
-    @property
+    @cached_property
     def survey_weight(self) -> np.ndarray | None:
         """The survey weight of each observation's person, scaled to a mean of 1."""
         if self.people is None or self.people.weight is None or not len(self):
@@ -309,13 +309,11 @@ class Observations:
         return None if is_plain else self._fit_weights
 
     def weights(self, purpose: Purpose) -> np.ndarray:
-        """How much each observation counts: its count times its survey weight, and then
+        """How much each observation counts. For a "likelihood", its count times its survey weight.
 
-        - for a "likelihood", nothing more;
-        - for a "fit" under a prior, scaled to Kish's effective number of people, so that a tiny
-          weight is nearly absence, and cut where one person holds much of the data;
-        - for a "score", divided by its person's answers, so that only survey weights set
-          people apart.
+        For a "fit" under a prior, that is scaled to Kish's effective number of people, so that a
+        tiny weight is nearly absence, and cut where one person holds much of the data. For a
+        "score" it is divided by its person's answers, so that only survey weights set people apart.
         """
         if purpose == "fit":
             return self._fit_weights
@@ -330,9 +328,10 @@ class Observations:
 
         A model in which a person is one draw of tastes, however much they say, needs no cap.
         """
-        each = self.weights(purpose) / self.repeats
-        if purpose == "fit" and not capped:
-            each /= self._cut
+        is_uncapped_fit = purpose == "fit" and not capped
+        each = (
+            self._effective_weights if is_uncapped_fit else self.weights(purpose)
+        ) / self.repeats
         weights = np.zeros(len(self) if self.person is None else self.person_count)
         weights[self.respondent] = each
         return weights
@@ -351,13 +350,16 @@ class Observations:
         return _capped(held)[self.respondent] / np.where(held > 0, held, 1)[self.respondent]
 
     @cached_property
-    def _fit_weights(self) -> np.ndarray:
-        weights = self.counts * self._cut
+    def _effective_weights(self) -> np.ndarray:
         if (survey := self.survey_weight) is None:
-            return weights
+            return self.counts.astype(float)
         # The number of people whom each observation stands for.
         heads = self.counts / np.bincount(self.respondent, self.repeats)[self.respondent]
-        return weights * survey * (heads @ survey) / (heads @ np.square(survey))
+        return self.counts * survey * ((heads @ survey) / (heads @ np.square(survey)))
+
+    @cached_property
+    def _fit_weights(self) -> np.ndarray:
+        return self._effective_weights * self._cut
 
     def one_by_one(self, rng: np.random.Generator, most: int = 100_000) -> Self:
         """A named person's counts as that many answers, or as a sample of about `most`."""

@@ -294,6 +294,8 @@ def _base_item(data: Observations, label: Any, none: int | None) -> int:
         if str(label) not in labels:
             raise InputError(f"base={label} is not an item. Choose from {', '.join(labels[:20])}.")
         return labels.index(str(label))
-    firsts = data.offsets[: -1 : 1 + len(data) // 100_000]
-    wins = np.bincount(data.item[firsts[firsts < len(data.item)]], minlength=len(data.items))
+    some = np.arange(0, len(data), 1 + len(data) // 100_000)
+    some = some[data.sizes[some] > 0]
+    counts = None if data.weight is None else data.weight[some]
+    wins = np.bincount(data.item[data.offsets[some]], counts, len(data.items))
     return int(np.argmax(np.where(np.arange(len(wins)) == none, -1, wins)))

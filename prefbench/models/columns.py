@@ -76,10 +76,11 @@ def standardised(
     column: Column, values: np.ndarray, real: np.ndarray, data: Observations, *, centred: bool
 ) -> Column:
     """Scaled by its standard deviation within a set, which is all that a choice can feel."""
-    centre = float(values[real].mean()) if centred else 0.0
-    moved, owner = (values - centre) * real, data.owners()
+    owner, weight = data.owners(), data.weights("likelihood")
+    centre = float(np.average(values[real], weights=weight[owner][real])) if centred else 0.0
+    moved = (values - centre) * real
     moved -= (np.bincount(owner, moved) / np.bincount(owner).clip(min=1))[owner]
-    deviation = np.sqrt(moved @ moved / (data.sizes - 1).clip(min=0).sum())
+    deviation = np.sqrt(weight[owner] @ np.square(moved) / (weight @ (data.sizes - 1).clip(min=0)))
     low, high = float(values[real].min()), float(values[real].max())
     scale = scale_of(values[real], deviation)
     return replace(column, centre=centre, scale=scale, low=low, high=high)

@@ -343,6 +343,7 @@ def test_wrong_nests_are_explained(nests, message):
 
 def test_class_memberships_by_hand():
     model = LatentClass(mean=np.log([[14, 1], [5, 1], [1, 1]]), share=[0.25, 0.75])
+    model.items = [*"abc"]
     given = Observations.from_orders(
         Items([*"abc"]), np.array([[0, 1, 2]]), person=np.array([1]), people=People([0, 1])
     )
