@@ -1,9 +1,8 @@
 """The command line: a thin layer over the library.
 
-A command's module imports heavy libraries inside its function, so that `--help` stays instant.
+A command calls `prefbench.NAME`, which is imported on first use, so that `--help` stays instant.
 """
 
-import importlib
 import io
 import logging
 import os
@@ -13,6 +12,7 @@ from typing import Any
 import click
 
 from prefbench import __version__
+from prefbench.cli import data, fitting, saved, studies
 from prefbench.cli.output import note, show_notes_and_progress
 from prefbench.errors import PrefbenchError, explain
 
@@ -34,28 +34,21 @@ _debug_option = click.Option(
 )
 
 
-class LazyGroup(click.Group):
-    """A group whose command NAME is `command` in the module `prefbench.cli.NAME`."""
+class _Group(click.Group):
+    """Its commands take `--debug`, and are listed in the order given."""
 
-    def __init__(self, *args: Any, names: list[str], **kwargs: Any) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.names = names
+        for command in self.commands.values():
+            command.params.append(_debug_option)
+            # The list of commands then wraps a first sentence, where it would cut it short.
+            command.short_help = command.get_short_help_str(limit=200)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return self.names
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.names:
-            return None
-        command: click.Command = importlib.import_module(f"prefbench.cli.{cmd_name}").command
-        if _debug_option not in command.params:
-            command.params.append(_debug_option)
-        # The list of commands then wraps a first sentence, where it would cut it short.
-        command.short_help = command.get_short_help_str(limit=200)
-        return command
+        return list(self.commands)
 
 
-class _Program(LazyGroup):
+class _Program(_Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -69,24 +62,36 @@ class _Program(LazyGroup):
 
 
 @click.group(
+    cls=_Group, commands=[studies.context, studies.questions, studies.recovery, studies.coarsening]
+)
+def study() -> None:
+    """Run an experiment, and write its table and figures.
+
+    \b
+    Example:
+      prefbench study recovery --out figures
+    """
+
+
+@click.group(
     cls=_Program,
     params=[_debug_option],
-    names=[
-        "example",
-        "fetch",
-        "train",
-        "evaluate",
-        "table",
-        "predict",
-        "ask",
-        "inspect",
-        "shares",
-        "menu",
-        "design",
-        "aggregate",
-        "study",
-        "report",
-        "store",
+    commands=[
+        data.example,
+        data.fetch,
+        fitting.train,
+        fitting.evaluate,
+        fitting.table,
+        saved.predict,
+        saved.ask,
+        saved.inspect,
+        saved.shares,
+        saved.menu,
+        data.design,
+        data.aggregate,
+        study,
+        fitting.report,
+        data.store,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

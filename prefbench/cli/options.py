@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+import prefbench
 from prefbench.api.names import DEFAULT_EMBEDDER, FAMILIES, data_names
 
 Command = Callable[..., Any]
@@ -173,8 +174,7 @@ def model_file_options(command: Command) -> Command:
     @family_option
     @functools.wraps(command)
     def loading(model_file: Path, family: str | None, device: Any = "cpu", **keywords: Any) -> Any:
-        from prefbench.api.benchmark import load_model
-
-        return command(model=load_model(model_file, family=family, device=device), **keywords)
+        model = prefbench.load_model(model_file, family=family, device=device)
+        return command(model=model, **keywords)
 
     return loading

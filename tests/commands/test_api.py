@@ -259,7 +259,7 @@ def test_every_command_is_a_function_that_a_type_checker_knows():
     for node in typed:
         name = node.names[0].name
         assert getattr(getattr(prefbench, name), "__module__", "prefbench") == node.module
-    assert set(program.names) <= set(prefbench.__all__)
+    assert set(program.commands) <= set(prefbench.__all__)
 
 
 def test_a_type_checker_rejects_wrong_names_and_options():

@@ -56,7 +56,7 @@ def test_a_new_source_in_a_known_layout_is_one_entry(entries, saved):
 def test_finding_a_stored_result_needs_no_heavy_library(saved):
     fetch("sushi", saved(copies.sushi()))
     script = (
-        "import sys, prefbench.cli.fetch, prefbench.data.features as f;"
+        "import sys, prefbench.cli, prefbench.api.fetch, prefbench.data.features as f;"
         "import prefbench.data.sources.cache as c;"
         "c.describe('sushi'); f.identity('llm');"
         "assert not {'numpy', 'pandas', 'requests', 'torch'} & set(sys.modules)"
