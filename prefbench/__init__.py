@@ -1,6 +1,8 @@
 """Which preference model predicts what a person will prefer?"""
 
+import ast
 import importlib
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 __version__ = "0.2.0"
@@ -43,53 +45,21 @@ if TYPE_CHECKING:
     from prefbench.models.probit.moments import estimate_from_triples as estimate_from_triples
     from prefbench.numerics.belief import Belief as Belief
 else:
-    # Each name's module is imported on first use, since torch alone takes a second. A type
-    # checker reads the imports above instead, and so rejects a name that is not among them.
-    _PUBLIC = {
-        "Person": "analysis.person",
-        "aggregate": "api.aggregate",
-        "ask": "api.ask",
-        "quiz": "api.ask",
-        "fit": "api.benchmark",
-        "load": "api.benchmark",
-        "load_model": "api.benchmark",
-        "study_coarsening": "api.coarsening",
-        "study_context": "api.context",
-        "design": "api.design",
-        "evaluate": "api.evaluate",
-        "example": "api.example",
-        "fetch": "api.fetch",
-        "inspect": "api.inspect",
-        "menu": "api.menu",
-        "part_worths": "api.part_worths",
-        "predict": "api.predict",
-        "study_questions": "api.questions",
-        "study_recovery": "api.recovery",
-        "report": "api.report",
-        "shares": "api.shares",
-        "store": "api.store",
-        "study": "api.study",
-        "answers": "api.table",
-        "runs": "api.table",
-        "table": "api.table",
-        "train": "api.train",
-        "Observations": "data.observations",
-        "InputError": "errors",
-        "PrefbenchError": "errors",
-        "UnsupportedError": "errors",
-        "Model": "models.base",
-        "Probit": "models.probit.model",
-        "estimate_from_triples": "models.probit.moments",
-        "Belief": "numerics.belief",
+    # Each name's module is imported on first use, since torch alone takes a second. The imports
+    # above are never run: a type checker reads them, and so does this.
+    _MODULES = {
+        node.names[0].asname: node.module
+        for node in ast.walk(ast.parse(Path(__file__).read_bytes()))
+        if isinstance(node, ast.ImportFrom) and node.names[0].asname
     }
-    __all__ = sorted([*_PUBLIC, "nn"])
+    __all__ = sorted(_MODULES)
 
     def __getattr__(name):
         if name == "nn":
             return importlib.import_module("prefbench.nn")
-        if name not in _PUBLIC:
+        if name not in _MODULES:
             raise AttributeError(f"module 'prefbench' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"prefbench.{_PUBLIC[name]}"), name)
+        return getattr(importlib.import_module(_MODULES[name]), name)
 
     def __dir__():
         return __all__
