@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from prefbench.evaluation.scores import METRICS, PAIRED_METRICS
 from prefbench.render.accuracy import Record, cell_remarks, row_name, row_remarks
 from prefbench.render.sheet import Cell, Interval, Number, Sheet
 from prefbench.render.verdict import verdict_lines
 
-_MEASURES = ("accuracy", "log_loss")
 _ROW_KEYS = ("data", "min_ratings", "features", "official", "context")
 
 
@@ -15,7 +15,7 @@ def long_sheet(table: Record, *, with_paper: bool = False) -> Sheet:
     lines = [
         {name: row[name] for name in _ROW_KEYS}
         | {"model": model, "status": cell["status"]}
-        | _quantiles(cell, (*_MEASURES, "paper") if with_paper else _MEASURES)
+        | _quantiles(cell, (*PAIRED_METRICS, "paper") if with_paper else PAIRED_METRICS)
         | {"best": cell.get("best"), "converged": cell["converged"], "remarks": _said(row, cell)}
         | {"baseline": baseline}
         | _differences(cell)
@@ -31,8 +31,8 @@ def long_evaluation_sheet(evaluation: Record) -> Sheet:
     return _sheet(
         [
             {name: result.get(name) for name in ("model", *_ROW_KEYS, "status", "queries")}
-            | {name: Number(result.get(name)) for name in (*_MEASURES, "brier", "unmatched_share")}
-            | {f"{x}_interval": Interval(*result.get(f"{x}_interval", ())) for x in _MEASURES}
+            | {name: Number(result.get(name)) for name in (*METRICS, "unmatched_share")}
+            | {f"{x}_interval": Interval(*result.get(f"{x}_interval", ())) for x in PAIRED_METRICS}
             | {"remarks": _said(result, result)}
             for result in evaluation["results"]
         ]
@@ -44,7 +44,7 @@ def long_context_sheet(study: Record) -> Sheet:
         [
             {"data": row_name(curve), "features": curve["features"], "context": point["context"]}
             | {"model": model, "status": cell["status"]}
-            | _quantiles(cell, _MEASURES)
+            | _quantiles(cell, PAIRED_METRICS)
             | {"remarks": _said(curve, cell)}
             for curve in study["rows"]
             for point in curve["points"]
@@ -63,7 +63,7 @@ def _quantiles(cell: Record, measures: Sequence[str]) -> dict[str, Cell]:
 
 def _differences(cell: Record) -> dict[str, Cell]:
     columns: dict[str, Cell] = {}
-    for measure in _MEASURES:
+    for measure in PAIRED_METRICS:
         gap = cell.get("versus_baseline", {}).get(measure, {})
         columns[f"{measure}_difference"] = Number(gap.get("difference"))
         columns[f"{measure}_difference_interval"] = Interval(*gap.get("interval", ()))

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from prefbench.evaluation.scores import PAIRED_METRICS
 from prefbench.render.accuracy import (
     Record,
     cell_remarks,
@@ -48,11 +49,10 @@ def context_sheets(curve: Record) -> list[Sheet]:
 
 
 def context_figure(curve: Record) -> "Figure":
-
     points, notes = curve["points"], []
     known = [point["context"] for point in points]
     with new_figure(7.5, 3.4) as figure:
-        panels = figure.subplots(1, 2)
+        panels = figure.subplots(1, len(PAIRED_METRICS))
         for model, style in model_styles(points[0]["cells"]).items():
             cells = [point["cells"][model] for point in points]
             if any(cell["status"] != "ok" for cell in cells):
@@ -62,17 +62,18 @@ def context_figure(curve: Record) -> "Figure":
             unmatched = [(cell["unmatched_share"] or 0) > 0.5 for cell in cells]
             if any(unmatched):
                 notes.append(f"{model} is left out where most queries match no training user.")
-            for axes, measure in zip(panels, ("accuracy", "log_loss"), strict=True):
+            for axes, measure in zip(panels, PAIRED_METRICS, strict=True):
                 low, middle, high = np.array([cell[measure] for cell in cells]).T
                 middle[unmatched] = np.nan
                 axes.plot(known, middle, label=printable(model), fillstyle="none", **style)
                 band = {"color": style["color"], "alpha": 0.12, "linewidth": 0}
                 axes.fill_between(known, low + 0 * middle, high, **band)
-        for axes, name in zip(panels, ("Accuracy", "Log-loss"), strict=True):
+        for axes, measure in zip(panels, PAIRED_METRICS, strict=True):
+            name = measure.replace("_", "-").capitalize()
             axes.set(xlabel="Known preferences", ylabel=name, xticks=known)
             axes.grid(axis="y", color="0.9")
         figure.suptitle(printable(row_title(curve)), fontsize=10)
-        panels[1].legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
+        panels[-1].legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
         said = "Medians over seeds, with quartiles shaded."
         notes += map(sentence, row_remarks(curve))
         describe(figure, [said, *notes], stand_ins=map(sentence, curve["caveats"]))
@@ -80,7 +81,6 @@ def context_figure(curve: Record) -> "Figure":
 
 
 def calibration_figure(row: Record) -> "Figure":
-
     notes = ["A calibrated model follows the grey line."]
     with new_figure(5.8, 3.6) as figure:
         axes, least = figure.subplots(), 0.5
