@@ -21,9 +21,8 @@ from prefbench.aggregation.methods import btl, method_named
 from prefbench.api.benchmark import DataChoice, DataOptions, load
 from prefbench.data.observations import Observations
 from prefbench.errors import InputError, option
-from prefbench.render.aggregate import leaderboard_sheet, side_by_side_sheets
+from prefbench.render.aggregate import leaderboard_figure, leaderboard_sheet, side_by_side_sheets
 from prefbench.render.figures import save_figure
-from prefbench.render.leaderboard_figure import leaderboard_figure
 from prefbench.render.result import Result
 
 Counts = np.ndarray | list[Any] | tuple[Any, ...]

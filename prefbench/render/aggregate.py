@@ -1,23 +1,28 @@
-"""A leaderboard, or several methods' ranks, as sheets."""
+"""A leaderboard, or several methods' ranks, as sheets, and a leaderboard as a figure."""
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from prefbench.aggregation.leaderboards import Leaderboard, SideBySide
 from prefbench.data.datasets import CAVEATS
+from prefbench.render.figures import COLOURS, describe, new_figure, short_label
 from prefbench.render.sheet import Cell, Heading, Interval, Number, Sheet, counted, sentence
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _MOST_NAMED = 3
+_MOST_DRAWN = 100
 
 
-def data_caveats(notes: Sequence[str]) -> list[str]:
+def _data_caveats(notes: Sequence[str]) -> list[str]:
     return [sentence(text) for text in notes if text in CAVEATS]
 
 
-def about_intervals(board: Leaderboard) -> list[str]:
+def _about_intervals(board: Leaderboard) -> list[str]:
     if not board.resampled:
         return []
     assumed = ", taken as independent" if board.resampled == "answers" else ""
@@ -51,7 +56,7 @@ def leaderboard_sheet(board: Leaderboard, name: str, top: int | None) -> Sheet:
     ]
     columns: dict[Any, Sequence[Cell]] = {"item": list(map(str, board.labels))}
     columns |= {"rank": board.ranks.tolist(), "comparisons": met}
-    notes, intervals = about_intervals(board), []
+    notes, intervals = _about_intervals(board), []
     if board.scores is None:
         notes.append(f"This order's cost is {board.cost:,.12g}. Other orders may cost the same.")
     else:
@@ -67,7 +72,29 @@ def leaderboard_sheet(board: Leaderboard, name: str, top: int | None) -> Sheet:
         columns[Heading("ranks", "rank")] = [Interval(best, worst, "d") for best, worst in places]
     rows = [[column[item] for column in columns.values()] for item in board.order[:top]]
     title = f"{_title(name, board)}, by {board.method}"
-    return Sheet(list(columns), rows, title, notes + data_caveats(board.notes), lead=_leader(board))
+    notes += _data_caveats(board.notes)
+    return Sheet(list(columns), rows, title, notes, lead=_leader(board))
+
+
+def leaderboard_figure(board: Leaderboard, top: int | None = None) -> "Figure":
+    """Points with their intervals."""
+    assert board.scores is not None
+    shown = board.order[: min(top or _MOST_DRAWN, _MOST_DRAWN)]
+    places, ranks = np.arange(len(shown)), board.ranks
+    with new_figure(6.5, 0.9 + 0.17 * len(shown)) as figure:
+        axes = figure.subplots()
+        if board.intervals is not None:
+            axes.hlines(places, *board.intervals[shown].T, color=COLOURS[0], linewidth=1.2)
+        axes.plot(board.scores[shown], places, "o", color=COLOURS[0], markersize=3.5)
+        axes.set_yticks(places, [f"{short_label(board.labels[i])}  {ranks[i]}" for i in shown])
+        name = "Elo rating" if board.scale == "elo" else "Bradley-Terry score (log odds)"
+        axes.set(xlabel=name, ylim=(len(shown) - 0.4, -0.6))
+        axes.grid(color="0.92")
+        notes = _about_intervals(board)
+        if len(shown) < len(board.order):
+            notes.append(f"These are the best {len(shown):,} of {len(board.order):,} items.")
+        describe(figure, notes, stand_ins=_data_caveats(board.notes))
+    return figure
 
 
 def side_by_side_sheets(
@@ -100,7 +127,7 @@ def side_by_side_sheets(
         notes.append("= marks tied scores.")
     notes += [
         "For scores and ranks with intervals, use `--method btl`.",
-        *data_caveats(found.notes),
+        *_data_caveats(found.notes),
     ]
     header = ["item", *header, Heading("range", "spread")]
     sheets = [Sheet(header, rows, _title(name, found.methods[names[0]]), notes, lead=[lead])]
