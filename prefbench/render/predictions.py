@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from prefbench.render.cells import Cell, Heading, Number
-from prefbench.render.sheet import Sheet
+from prefbench.render.sheet import Cell, Heading, Number, Sheet
 
 
 def prediction_sheet(found: Mapping[str, Any]) -> Sheet:

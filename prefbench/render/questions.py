@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from prefbench.render.cells import Cell
 from prefbench.render.figures import describe, model_styles, new_figure
-from prefbench.render.sheet import Heading, Interval, Number, Sheet, counted, sentence
+from prefbench.render.sheet import Cell, Heading, Interval, Number, Sheet, counted, sentence
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,5 +1,6 @@
 """One table, and its forms for the terminal, CSV and Markdown.
 
+A cell keeps its value, so that each form can show it in its own way.
 Every form shows users' text as text, whatever it means to the program that reads the output.
 """
 
@@ -13,10 +14,6 @@ from types import SimpleNamespace
 
 from rich.cells import cell_len
 
-from prefbench.render.cells import Cell, Heading, Interval, Marked, Number, Strong, worded
-
-__all__ = ["Cell", "Heading", "Interval", "Marked", "Number", "Sheet", "Strong"]
-
 PAGE_WIDTH = 80
 _FOLD = textwrap.TextWrapper(
     PAGE_WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
@@ -24,6 +21,53 @@ _FOLD = textwrap.TextWrapper(
 _UNBROKEN = re.compile(r"`[^`]*`|prefbench \w+ \S+|\[[-+\d.]+, [-+\d.]+\]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Number:
+    """Rounded by `form` for readers, and whole in CSV. With no value, readers see `absent`."""
+
+    value: float | None
+    form: str = ".3f"
+    absent: str = ""
+
+
+@dataclass(frozen=True)
+class Interval:
+    """`[low, high]` for readers, and two columns in CSV. With no ends it is blank."""
+
+    low: float | None = None
+    high: float | None = None
+    form: str = ".3f"
+
+
+class Strong(str):
+    """Text to emphasise, in the forms that can."""
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A cell with footnotes. CSV has them in words, in a last column named `remarks`."""
+
+    cell: "Plain"
+    remarks: Sequence[str] = ()
+    # What a star on this cell means, if it has one. A starred cell is also emphasised.
+    star: str = ""
+
+
+class Heading(str):
+    """A heading for readers, with the name that CSV gives the column."""
+
+    key: str
+
+    def __new__(cls, heading: str, key: str) -> "Heading":
+        column = super().__new__(cls, heading)
+        column.key = key
+        return column
+
+
+Plain = str | int | Number | Interval | None
+Cell = Plain | Marked
 
 
 @dataclass(frozen=True)
@@ -36,6 +80,29 @@ class Sheet:
     label_columns: int = 1
     # Paragraphs that come before everything else: the conclusion.
     lead: Sequence[str] = ()
+
+
+def rounded(value: float, form: str) -> str:
+    """A number as readers see it: never as minus zero."""
+    text = format(value, form)
+    return format(abs(value), form) if not text.strip("-0.%") else text
+
+
+def worded(cell: Plain) -> str:
+    match cell:
+        case str():
+            return cell
+        case None:
+            return ""
+        case bool():
+            return "yes" if cell else "no"
+        case Number(value, form, absent):
+            return absent if value is None else rounded(value, form)
+        case Interval(low, high, form):
+            if low is None or high is None:
+                return ""
+            return f"[{rounded(low, form)}, {rounded(high, form)}]"
+    return f"{cell:,}"
 
 
 def printable(text: str) -> str:

@@ -1,7 +1,7 @@
 """A verdict in plain words. Every figure and answer here was decided in `evaluation.verdict`."""
 
 from prefbench.evaluation.verdict import CONTROL, LOGIT, Difference, Finding, Verdict
-from prefbench.render.cells import Interval, Number, worded
+from prefbench.render.sheet import Interval, Number, worded
 
 GAP_FORM = "+.4f"
 _QUESTIONS = {"personal": "Do personal tastes matter?", "correlation": "Does correlation matter?"}
