@@ -133,7 +133,7 @@ def iterate(method: Iterator[tuple[State, float]], stopping: Stopping) -> Iterat
 class Anderson:
     """Anderson's (1965) acceleration of a fixed-point iteration, from its last few steps."""
 
-    def __init__(self, memory: int = 3, longest: float = 3) -> None:
+    def __init__(self, memory: int = 4, longest: float = 3) -> None:
         # The longest extrapolation, in plain steps.
         self._longest = longest
         self._plain: deque[Tensor] = deque(maxlen=memory + 1)

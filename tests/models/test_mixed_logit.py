@@ -15,6 +15,7 @@ from prefbench.data.observations import Items, Observations
 from prefbench.models.logit.mixed import model as mixed
 from prefbench.models.logit.mixed import posterior
 from prefbench.models.users_answers import in_model_codes
+from prefbench.optim.backend import Stopping
 
 NAMES = ["price", "size", "speed"]
 MEAN = np.array([-1.0, 1.0, 0.5])
@@ -204,6 +205,13 @@ def test_a_count_fits_as_its_copies_do(count):
     assert counted.log_likelihood == pytest.approx(copied.log_likelihood)
 
 
+def test_a_fit_stops_near_its_peak_even_where_the_scale_is_weakly_known(monkeypatch):
+    data, _ = counted_pairs([3])
+    table = fit(data).coefficients
+    monkeypatch.setattr("prefbench.models.logit.mixed.population._STOPPING", Stopping(0, 40))
+    assert np.abs((table.estimate - fit(data).coefficients.estimate) / table.std_error).max() < 0.3
+
+
 def test_an_anonymous_count_is_that_many_people():
     price = {"price": np.random.default_rng(1).normal(np.tile([0, 1], 80))}
     counted, copied = (
@@ -220,12 +228,13 @@ def test_an_anonymous_count_is_that_many_people():
         {(0, 1): 3, (1, 2): 3},
         {(0, 1): 5000, (1, 0): 1, (2, 1): 1},
         {(0, 1): 3000, (1, 0): 2000, (2, 1): 1},
-        {(0, 1): 10**7, (2, 1): 1},
+        {(0, 1): 10**6, (2, 1): 1},
+        {(0, 1): 10**8, (1, 0): 1, (2, 1): 1},
     ],
     ids=str,
 )
 def test_counts_and_the_rare_answers_beside_them_give_the_exact_posterior(said):
-    model = mixed.MixedLogit(taste_mean=[[0.0] * 3], taste_root=4 * np.eye(3), taste_sign=[0] * 3)
+    model = mixed.MixedLogit(taste_mean=[[0.0] * 3], taste_root=5 * np.eye(3), taste_sign=[0] * 3)
     model.items = list("abc")
     given = Observations.from_orders(
         Items(model.items),
@@ -236,9 +245,9 @@ def test_counts_and_the_rare_answers_beside_them_give_the_exact_posterior(said):
     )
     (belief,) = model.condition(given).beliefs()
     # The leads of a and of c over b, on a grid.
-    leads = np.reshape(np.meshgrid(np.arange(-5, 35, 0.025), np.arange(-25, 25, 0.5)), (2, -1))
+    leads = np.reshape(np.meshgrid(np.arange(-5, 40, 0.025), np.arange(-30, 35, 0.5)), (2, -1))
     utility = np.insert(leads, 1, 0, axis=0)
-    density = -3 * utility.var(0) / (2 * 4**2)
+    density = -3 * utility.var(0) / (2 * 5**2)
     density += sum(count * log_expit(utility[a] - utility[b]) for (a, b), count in said.items())
     chance, contrasts = softmax(density), np.array([[1, -1, 0], [0, -1, 1]])
     assert contrasts @ belief.mean == pytest.approx(leads @ chance, abs=0.02)
