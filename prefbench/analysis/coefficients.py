@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from prefbench.data.observations import Observations
-from prefbench.errors import InputError, UnsupportedError
+from prefbench.errors import InputError, UnsupportedError, option
 from prefbench.models.base import Model
 from prefbench.models.estimates import std_errors
 from prefbench.models.stated import StatedPosterior
@@ -63,7 +63,9 @@ def findings_of(model: Model, price: str | None = None) -> Estimates:
     """
     if (estimates := model.coefficient_table) is None:
         if price is not None:
-            raise UnsupportedError("--price takes a model that was fitted with attributes.")
+            raise UnsupportedError(
+                f"{option('--price')} takes a model that was fitted with attributes."
+            )
         return _classes(model)
     coding, clusters = model.coding, estimates.clusters
     reach = float(stdtrit(clusters - 1 if clusters and clusters > 1 else 1e9, 0.975))
@@ -134,8 +136,8 @@ def price_name(model: Model, price: str | None) -> str | None:
         return usual[0] if len(usual) == 1 else None
     if price not in numbers:
         raise InputError(
-            f"--price {price} is not a numeric attribute of the model. "
-            f"It has {', '.join(numbers) or 'none'}."
+            f"{option('--price', price)} is not a numeric attribute of the model. It has "
+            f"{', '.join(numbers) or 'none'}."
         )
     return price
 

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from prefbench import limits, progress
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 from prefbench.models.probit.model import Probit
 from prefbench.models.probit.moments import FEWEST_ANSWERS, triples_to_ask
 from prefbench.numerics import moments
@@ -138,7 +138,10 @@ def assignments(
     """
     count, rng, person = len(plan["triples"]), generator(seed, "sheet"), 0
     limits.require_within(
-        3 * count * answers, MOST_SHEET_ROWS, "Rows of the sheet", "Lower --answers, and copy it."
+        3 * count * answers,
+        MOST_SHEET_ROWS,
+        "Rows of the sheet",
+        f"Lower {option('--answers')}, and copy it.",
     )
     for _ in range(answers):
         shown = rng.permuted(np.tile(np.arange(3), (count, 1)), axis=1).tolist()

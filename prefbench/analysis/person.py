@@ -177,7 +177,9 @@ def utilities_of_everyone(model: Model, answers: Observations) -> "pd.DataFrame"
     import pandas as pd
 
     if answers.person is None:
-        raise InputError("These answers name no users. Say which column does, with --user-column.")
+        raise InputError(
+            f"These answers name no users. Say which column does, with {option('--user-column')}."
+        )
     answers, names = in_model_codes(model, answers), model.taste_names
     assert answers.people is not None
     cells = len(answers.people) * len(names)

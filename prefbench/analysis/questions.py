@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from scipy.special import ndtr
 
-from prefbench.errors import InputError, UnsupportedError
+from prefbench.errors import InputError, UnsupportedError, option
 from prefbench.numerics.belief import Belief
 from prefbench.numerics.normal import log_cdf2
 
@@ -44,7 +44,9 @@ def choose_question(
     require_size(size)
     among = np.arange(len(belief.mean)) if among is None else np.unique(np.asarray(among, int))
     if len(among) < size:
-        raise InputError(f"A question of {size} takes {size} different items in --among.")
+        raise InputError(
+            f"A question of {size} takes {size} different items in {option('--among')}."
+        )
     meetings = _Meetings(answered, len(belief.mean))
     gains = gains_for(belief, about, meetings.named)
     pool = among if len(among) <= _SHORTLIST else _shortlist(gains, meetings, among)
@@ -65,7 +67,10 @@ def gains_for(belief: Belief, about: Codes | None, judged: Codes) -> "Gains":
 
 def require_size(size: int) -> None:
     if size not in (2, 3):
-        raise InputError(f"A question has 2 or 3 items, not {size}. Use --size 2 or --size 3.")
+        raise InputError(
+            f"A question has 2 or 3 items, not {size}. Use {option('--size', 2)} or "
+            f"{option('--size', 3)}."
+        )
 
 
 class Gains:
@@ -78,7 +83,7 @@ class Gains:
         self._belief, wanted = belief, np.zeros(len(belief.mean))
         wanted[slice(None) if about is None else np.asarray(about, int)] = 1
         if not wanted.any():
-            raise InputError("Name at least one item in --about.")
+            raise InputError(f"Name at least one item in {option('--about')}.")
         # C = rows·diag(sign)·rowsᵀ + diag(diagonal).
         self._rows = rows = np.hstack([belief.factor, belief.learned])
         self._sign = sign = np.repeat(

@@ -9,7 +9,7 @@ import numpy as np
 from prefbench import progress
 from prefbench.analysis.questions import choose_question, gains_for
 from prefbench.data.observations import Observations, People
-from prefbench.errors import UnsupportedError
+from prefbench.errors import UnsupportedError, option
 from prefbench.evaluation.questions import TestSet
 from prefbench.evaluation.scores import Scores, log_loss_gain, mark, score
 from prefbench.models.base import Model
@@ -94,7 +94,8 @@ def eligible(data: Observations, size: int, least: int, seed: int) -> Observatio
     if data.attributes or (data.separate and (data.kind != "pairs" or size != 2)):
         raise UnsupportedError(
             "Each question must be one that the person answered, so this study takes one order "
-            "or set of ratings from each user, or pairs with --size 2; and no attributes."
+            f"or set of ratings from each user, or pairs with {option('--size', 2)}; and no "
+            "attributes."
         )
     data = data.one_by_one(generator(seed, "copies"), 4 * _MOST_SCORED_PAIRS)
     judged = np.bincount(data.unit)[data.unit] if data.separate else data.sizes

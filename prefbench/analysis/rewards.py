@@ -7,7 +7,7 @@ import numpy as np
 from prefbench.analysis.person import Person
 from prefbench.data import features
 from prefbench.data.observations import Items, Observations
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 from prefbench.models.base import Model
 from prefbench.models.new_items import for_new_items
 
@@ -18,7 +18,8 @@ def rewards(
     """Each response's mean reward and its standard deviation, after one annotator's labels."""
     if labels is not None and not labels.items.responses:
         raise InputError(
-            "With --texts, --given is a file of prompts with chosen and rejected responses."
+            f"With {option('--texts')}, {option('--given')} is a file of prompts with chosen and "
+            "rejected responses."
         )
     items, codes = _joined([responses, *([labels.items] if labels else [])])
     model, asked = for_new_items(model, items, vectors), codes[0]

@@ -7,7 +7,7 @@ import numpy as np
 
 from prefbench import limits
 from prefbench.data.observations import Columns, Observations
-from prefbench.errors import InputError
+from prefbench.errors import InputError, option
 
 MOST_COLUMNS = 300
 
@@ -40,7 +40,7 @@ def columns_of(table: Columns) -> tuple[tuple[Column, ...], dict[str, list[str]]
         columns += (
             [Column(name, level, known[0]) for level in known[1:]] if known else [Column(name)]
         )
-    remedy = "Name the columns to use with --attribute, or merge rare levels."
+    remedy = f"Name the columns to use with {option('--attribute')}, or merge rare levels."
     limits.require_within(len(columns), MOST_COLUMNS, "Numbers and levels of categories", remedy)
     return tuple(columns), levels
 

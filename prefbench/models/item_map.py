@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from prefbench.data.observations import Observations
-from prefbench.errors import UnsupportedError
+from prefbench.errors import UnsupportedError, option
 from prefbench.models.priors import item_shares
 from prefbench.models.settings import Settings
 from prefbench.optim.draws import as_tensor
@@ -35,7 +35,9 @@ class ItemMap:
         centred = tensor(features - features.mean(0)).double()
         variance, axes = torch.linalg.eigh(centred.T @ centred / n)
         if not variance[-1] > 0:
-            raise UnsupportedError("Every item has the same features. Use --features onehot.")
+            raise UnsupportedError(
+                f"Every item has the same features. Use {option('--features', 'onehot')}."
+            )
         kept = variance > 1e-7 * variance[-1]
         self._to_weights = (axes[:, kept] / variance[kept].sqrt()).to(dtype)
         self.basis = centred.to(dtype) @ self._to_weights

@@ -2,7 +2,7 @@
 
 from prefbench.data import features
 from prefbench.data.observations import Items
-from prefbench.errors import InputError, UnsupportedError
+from prefbench.errors import InputError, UnsupportedError, option
 from prefbench.models.base import Model
 
 
@@ -14,13 +14,15 @@ def for_new_items(model: Model, items: Items, vectors: "features.Source | None" 
         described.get("kind") == "llm" or described.get("vectors")
     ):
         raise UnsupportedError(
-            "This model cannot read texts. Train it with --features llm, or with your embeddings."
+            f"This model cannot read texts. Train it with {option('--features', 'llm')}, or with "
+            "your embeddings."
         )
     if vectors is not None:
         matrix = features.build(items, vectors).matrix
     elif described["kind"] != "llm":
         raise InputError(
-            "This model learned from your embeddings. Give the new ones with --features."
+            "This model learned from your embeddings. Give the new ones with "
+            f"{option('--features')}."
         )
     elif features.identity("llm", origin["embedder"])["embedder"] != described.get("identity"):
         raise InputError(

@@ -10,7 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from prefbench.data.observations import Observations
-from prefbench.errors import InputError, UnsupportedError
+from prefbench.errors import InputError, UnsupportedError, option
 from prefbench.models import archive, options
 from prefbench.models.base import IGNORES_COVARIATES, Model
 from prefbench.models.header import Header
@@ -61,7 +61,9 @@ def _require_support(
     family: Family, model_class: type[Model], data: Observations, settings: Settings
 ) -> None:
     if not len(data) or data.sizes.max() < 2:
-        raise UnsupportedError("No training user compared two items. Try a lower --holdout.")
+        raise UnsupportedError(
+            f"No training user compared two items. Try a lower {option('--holdout')}."
+        )
     if data.kind not in model_class.learns_from:
         raise UnsupportedError(
             f"{family.name} learns from {' or '.join(model_class.learns_from)}, "
@@ -72,7 +74,8 @@ def _require_support(
             f"{family.name} reads no attributes, and nothing else tells these alternatives apart."
         )
     if settings.features is None and (settings.new_items or data.items.responses):
-        remedy = "Use --features llm." if model_class.uses_features else "It uses no features."
+        embed = f"Use {option('--features', 'llm')}."
+        remedy = embed if model_class.uses_features else "It uses no features."
         raise UnsupportedError(f"{family.name} cannot score items that it has never seen. {remedy}")
 
 
@@ -136,8 +139,8 @@ def _saved_family(path: Path, name: str, own_families: Sequence[Family]) -> Fami
         return installed_family(name)
     except InputError as error:
         raise InputError(
-            f"{path} holds a '{name}' model, which is not built in or installed. "
-            "Name the file that defines it, with --family FILE.py."
+            f"{path} holds a '{name}' model, which is not built in or installed. Name the file "
+            f"that defines it, with {option('--family', 'FILE.py')}."
         ) from error
 
 

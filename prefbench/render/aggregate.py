@@ -8,6 +8,7 @@ import numpy as np
 
 from prefbench.aggregation.leaderboards import Leaderboard, SideBySide
 from prefbench.data.datasets import CAVEATS
+from prefbench.errors import option
 from prefbench.render.figures import COLOURS, describe, new_figure, short_label
 from prefbench.render.sheet import Cell, Heading, Interval, Number, Sheet, counted, sentence
 
@@ -126,7 +127,7 @@ def side_by_side_sheets(
     if any(isinstance(cell, str) for row in rows for cell in row[1:]):
         notes.append("= marks tied scores.")
     notes += [
-        "For scores and ranks with intervals, use `--method btl`.",
+        f"For scores and ranks with intervals, use `{option('--method', 'btl')}`.",
         *_data_caveats(found.notes),
     ]
     header = ["item", *header, Heading("range", "spread")]

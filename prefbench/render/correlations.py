@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from prefbench.analysis.correlations.population import best_and_worst
 from prefbench.analysis.inspection import Inspection
+from prefbench.errors import option
 from prefbench.render import coefficients
 from prefbench.render.sheet import Cell, Heading, Interval, Number, Sheet, sentence
 
@@ -112,5 +113,7 @@ def _pairs_sheet(found: Inspection) -> Sheet:
             said += f", of which {found.unconverged_refits} did not converge"
         notes.append(f"{said}.")
     elif found.identified and not found.intervals:
-        notes.append("Extremes are partly luck: adding --refits 10 shows which recur.")
+        notes.append(
+            f"Extremes are partly luck: adding {option('--refits', 10)} shows which recur."
+        )
     return Sheet(header, rows, "The most and least correlated pairs", notes, label_columns=3)

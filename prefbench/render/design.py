@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from prefbench.analysis.design import SurveyPlan
+from prefbench.errors import option
 from prefbench.numerics.moments import MOST_ITEMS
 from prefbench.render.sheet import Number, Sheet
 
@@ -32,7 +33,7 @@ def forecast_sheet(plan: SurveyPlan) -> Sheet:
     ]
     lead = (
         f"An error of {plan['wanted_error']:g} in Σ takes about {answers:,} answers per triple; "
-        f"`--answers {answers}` writes that sheet."
+        f"`{option('--answers', answers)}` writes that sheet."
     )
     notes = [
         "Errors are root mean squares, on the scale where the average variance is 1.",

@@ -1,12 +1,12 @@
 """A verdict in plain words. Every figure and answer here was decided in `evaluation.verdict`."""
 
+from prefbench.errors import names_flags, option
 from prefbench.evaluation.verdict import CONTROL, LOGIT, Difference, Finding, Verdict
 from prefbench.render.sheet import Interval, Number, worded
 
 GAP_FORM = "+.4f"
 _QUESTIONS = {"personal": "Do personal tastes matter?", "correlation": "Does correlation matter?"}
 _CONTROLS = {"personal": LOGIT, "correlation": CONTROL}
-_CALL = f"`--model {LOGIT} --model {CONTROL} --model probit-ranking`"
 _REASONS = {
     "gain": "{evidence}.",
     "no-gain": "{evidence}, which rules out a gain of {worth:g}.",
@@ -42,6 +42,12 @@ def verdict_lines(verdict: Verdict) -> list[str]:
     return [best, *(_answered(question, finding, verdict) for question, finding in findings)]
 
 
+def _call() -> str:
+    models = [LOGIT, CONTROL, "probit-ranking"]
+    flags = " ".join(option("--model", model) for model in models)
+    return f"`{flags}`" if names_flags() else f"`models={models}`"
+
+
 def _answered(question: str, finding: Finding, verdict: Verdict) -> str:
     evidence = finding["evidence"]
     if finding["answer"] == "yes" and evidence == verdict["best_evidence"]:
@@ -50,7 +56,7 @@ def _answered(question: str, finding: Finding, verdict: Verdict) -> str:
         evidence=evidence and f"{evidence['model']} has {_gap(evidence)}",
         worth=verdict["smallest_gain"],
         unit=verdict["unit"],
-        call=_CALL,
+        call=_call(),
         control=_CONTROLS[question],
     )
     if evidence and evidence["rival"] is None and finding["answer"] == "no" and verdict["clear"]:

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from prefbench.errors import InputError, PrefbenchError, import_extra, names_flags
+from prefbench.errors import InputError, PrefbenchError, import_extra, names_flags, option
 from prefbench.runner.attempts import (
     Failure,
     Finished,
@@ -36,7 +36,9 @@ def on_cluster(tasks: Sequence[Task], address: str) -> Finished:
     try:
         client = distributed.Client(address, timeout=10, set_as_default=False)
     except ValueError as error:
-        raise InputError(f"--scheduler {address}: {error}. Use tcp://HOST:PORT.") from error
+        raise InputError(
+            f"{option('--scheduler', address)}: {error}. Use tcp://HOST:PORT."
+        ) from error
     except OSError as error:
         raise PrefbenchError(
             f"No Dask scheduler answers at {address}. Start one with `dask scheduler`."

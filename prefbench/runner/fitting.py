@@ -12,7 +12,7 @@ from prefbench.data.features import Features
 from prefbench.data.observations import Observations
 from prefbench.data.readers.options import ReadOptions
 from prefbench.data.shuffles import cut_into_groups
-from prefbench.errors import InputError, UnsupportedError
+from prefbench.errors import InputError, UnsupportedError, option
 from prefbench.evaluation.overlap import sketch
 from prefbench.evaluation.splits import Folds, held_out_items, held_out_prompts, split_users
 from prefbench.models.base import Model
@@ -75,11 +75,15 @@ def _divided(
     new_items = new_prompts = None
     if split == "items":
         if data.separate or data.items.responses:
-            raise UnsupportedError("--split items needs people's ratings or rankings.")
+            raise UnsupportedError(
+                f"{option('--split', 'items')} needs people's ratings or rankings."
+            )
         new_items = held_out_items(len(data.items), seed, holdout, number)
         train = train.without_items(new_items)
     elif split == "prompts" and data.prompt is None:
-        raise UnsupportedError("--split prompts needs answers about prompts, as reward data has.")
+        raise UnsupportedError(
+            f"{option('--split', 'prompts')} needs answers about prompts, as reward data has."
+        )
     elif split == "prompts" and not data.is_anonymous:
         # With no annotators, prompts are what was split already.
         assert data.prompt is not None
@@ -178,8 +182,8 @@ def split_of(model: Model) -> Fold:
     )
     if fold.whole.items.labels != model.items or not now.items() <= origin.items():
         raise InputError(
-            f"{name} is read differently now, so this model's test users cannot be found. Train it "
-            "again, or score it on other people with --test FILE."
+            f"{name} is read differently now, so this model's test users cannot be found. Train "
+            f"it again, or score it on other people with {option('--test', 'FILE')}."
         )
     return fold
 

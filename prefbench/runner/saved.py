@@ -7,7 +7,7 @@ import numpy as np
 
 from prefbench.data.datasets import Data
 from prefbench.data.observations import ORDERED_KINDS, Observations
-from prefbench.errors import InputError, UnsupportedError
+from prefbench.errors import InputError, UnsupportedError, option
 from prefbench.evaluation import overlap
 from prefbench.evaluation.splits import Folds
 from prefbench.models.base import Model
@@ -37,9 +37,10 @@ def score_model(
         whole = found.load()
         scored, data = aligned(model, whole, test.features)
         if _is_same_source(model, found) or _has_seen(model, whole, data):
+            own = f", or leave {option('--test')} out for those it held out."
             raise InputError(
                 f"The model was trained on answers in {test.name}. Test it on other people"
-                + (", or leave --test out for those it held out." if origin.get("holdout") else ".")
+                + (own if origin.get("holdout") else ".")
             )
         fold, model = Fold(data, data, data, Settings()), scored
         official, caveats = found.official, [*caveats, *found.caveats]
@@ -47,7 +48,10 @@ def score_model(
         fold, seed = split_of(model), origin["seed"]
         official = not (origin["path"] or caveats)
     else:
-        raise InputError("This model held out nobody. Give it new people's data with --test FILE.")
+        raise InputError(
+            "This model held out nobody. Give it new people's data with "
+            f"{option('--test', 'FILE')}."
+        )
     model.device, described = plan.device, origin.get("feature_description")
     record, answers = score_folds([(model, fold)], Protocol(plan, Folds(seed)), described)
     if record["status"] != "ok":
@@ -98,7 +102,9 @@ def aligned(model: Model, data: Observations, own: FeatureChoice) -> tuple[Model
             vectors = origin.get("features")
         return for_new_items(model, data.items, vectors), data
     if own.source is not None:
-        raise InputError("A model file fixes its own --features. Leave the option out.")
+        raise InputError(
+            f"A model file fixes its own {option('--features')}. Leave the option out."
+        )
     if not (data.items.named or model.uses_attributes):
         raise UnsupportedError(
             "This model reads no attributes, and these alternatives have no names."

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, cast
 
-from prefbench.errors import InputError, UnavailableError, explain
+from prefbench.errors import InputError, UnavailableError, explain, option
 from prefbench.evaluation.scores import METRICS
 from prefbench.evaluation.splits import HOLDOUT, deal_folds
 from prefbench.models.registry import DEFAULT_FAMILIES, FAMILIES, Family
@@ -95,7 +95,8 @@ class Grid:
     def runs(self, row: Row) -> list[Run]:
         if self.plan.holdout == 0:
             raise InputError(
-                "With --holdout 0 nobody is left to score on. Hold out a share of users."
+                f"With {option('--holdout', 0)} nobody is left to score on. Hold out a share of "
+                "users."
             )
         dealt = deal_folds(
             self.seeds, self.plan.holdout, row.profile.users if row.profile else None

@@ -10,7 +10,6 @@ from prefbench.errors import InputError, explain, naming_flags, option
 from prefbench.runner.engines import Task, run_tasks
 
 PACKAGE = Path(prefbench.__file__).parent
-CONVERTED = ("errors.py", "disk.py", "limits.py", "data", "aggregation", "papers")
 # A whole command is typed in a shell by anyone, and three flags have no keyword.
 COMMAND = re.compile(r"`prefbench [^`]*`|\bprefbench [a-z]+ (\S+ ){0,3}--.*")
 FLAG = re.compile(r"(?<![\w!-])--(?!format|debug|help)[a-z{]")
@@ -57,7 +56,7 @@ def test_a_stored_reason_is_not_given_to_the_other_kind_of_caller():
 
 def sources():
     for path in sorted(PACKAGE.rglob("*.py")):
-        if path.relative_to(PACKAGE).parts[0] in CONVERTED:
+        if path.relative_to(PACKAGE).parts[0] != "cli":
             yield path.relative_to(PACKAGE), ast.parse(path.read_text(encoding="utf-8"))
 
 

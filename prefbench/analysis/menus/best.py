@@ -74,7 +74,9 @@ def best_menu(
     if objective == "reach":
         top = min(_REACHED_TOP, max(1, n // 2)) if top is None else top
         if not 1 <= top < len(candidates):
-            raise InputError(f"--top must be from 1 to {len(candidates) - 1:,} for these items.")
+            raise InputError(
+                f"{option('--top')} must be from 1 to {len(candidates) - 1:,} for these items."
+            )
         codes, reach, method = _widest_reach(anyone, candidates, size, top)
     elif means_suffice:
         codes = offered[np.argsort(-mean[offered], kind="stable")[:size]]
@@ -130,7 +132,9 @@ def caveats_of(model: Model) -> list[str]:
 
 
 def _search(crowd: search.Crowd, size: int) -> tuple[list[int], str]:
-    limits.require_within(size, MOST_SIZE, "Items on this model's menu", "Lower --size.")
+    limits.require_within(
+        size, MOST_SIZE, "Items on this model's menu", f"Lower {option('--size')}."
+    )
     if search.is_cheap(crowd, size):
         return search.exhaustive(crowd, size), "exhaustive"
     return search.swapped(crowd, search.greedy(crowd, size)), "greedy with swaps"
@@ -176,7 +180,9 @@ def coverage(menus: Sequence[Menu], test: Observations) -> list[Coverage]:
     if test.kind not in ORDERED_KINDS:
         raise UnsupportedError(f"A user's top items take ratings or rankings, not {test.kind}.")
     if not len(test):
-        raise UnsupportedError("This model held out nobody. Train it with --holdout above 0.")
+        raise UnsupportedError(
+            f"This model held out nobody. Train it with {option('--holdout')} above 0."
+        )
     test = break_ties(test, seed=0)
     owner, top = test.owners(), min(_TOP, int(test.sizes.max()))
     place = np.arange(len(owner)) - test.offsets[owner]

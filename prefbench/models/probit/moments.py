@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from prefbench.data.observations import ORDERED_KINDS, Observations
-from prefbench.errors import InputError, UnsupportedError
+from prefbench.errors import InputError, UnsupportedError, option
 from prefbench.models.probit.model import Probit
 from prefbench.models.probit.moments_counts import count_orders
 from prefbench.models.registry import ONLY_PAIRS
@@ -109,8 +109,8 @@ def triples_to_ask(items: Sequence[Any]) -> np.ndarray:
 def _require_few_items(n: int) -> None:
     if n > moments.MOST_ITEMS:
         raise UnsupportedError(
-            f"probit-moments takes up to {moments.MOST_ITEMS} items, and there are {n:,}. "
-            f"Keep fewer with --min-ratings, {_INSTEAD}."
+            f"probit-moments takes up to {moments.MOST_ITEMS} items, and there are {n:,}. Keep "
+            f"fewer with {option('--min-ratings')}, {_INSTEAD}."
         )
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from prefbench.data.observations import Observations
-from prefbench.errors import UnsupportedError
+from prefbench.errors import UnsupportedError, option
 from prefbench.models import priors
 from prefbench.models.evidence import precision_for
 from prefbench.models.item_map import ItemMap
@@ -78,8 +78,8 @@ class ProbitParameters:
         if self.settings.recipe == "paper" and self.map.basis is None:
             if n > _MOST_CHOLESKY_ITEMS:
                 raise UnsupportedError(
-                    f"The paper's full Cholesky factor is too large at {n:,} items. "
-                    "Use --recipe tuned."
+                    f"The paper's full Cholesky factor is too large at {n:,} items. Use "
+                    f"{option('--recipe', 'tuned')}."
                 )
             return {"mean": mean, "cholesky": torch.eye(n).to(mean)}
         rank = rows if rows <= max(rank, _FULL_RANK_UP_TO) else rank
