@@ -11,6 +11,28 @@ from prefbench.data.shuffles import sample_users
 FEW_ITEMS = 128
 
 
+def audience_share(
+    data: Observations, features: np.ndarray, estimates: np.ndarray, deviation: float
+) -> float:
+    """The share of an item's prior variance that is its audience's, from 0 to ½.
+
+    It is what the `audiences` explain of the items' means, which have this standard deviation and
+    these shrunken estimates. It fades toward each case in which there are no audiences.
+    """
+    n, axes = features.shape
+    design = np.column_stack([features, np.ones(n)])
+    residuals = estimates - design @ np.linalg.lstsq(design, estimates)[0]
+    variance = estimates.var(ddof=1)
+    explained = variance - residuals @ residuals / (n - axes - 1)
+    if not explained > 0:
+        return 0
+    # Shrinking multiplied each mean by the estimates' reliability.
+    reliability = min(1, variance / deviation**2)
+    fewness = FEW_ITEMS / min(n, len(data))
+    density = len(data.item) / (len(data) * n)
+    return min(explained / variance / reliability, 0.5) * (1 - fewness**2) * (1 - density**2)
+
+
 def audiences(
     data: Observations, seed: int, count: int = 32, fading: float = 2
 ) -> np.ndarray | None:

@@ -16,10 +16,13 @@ class ItemMap:
 
     Features are turned to their principal axes, where fitting is well conditioned; the prior is
     still an ordinary ridge on the original weights. When the model will meet new items, known
-    ones get their own rows as well, so that the weights need not explain each one's quirks.
+    ones get their own rows as well, so that the weights need not explain each one's quirks. The
+    features then have `feature_share` of the prior variance.
     """
 
-    def __init__(self, data: Observations, settings: Settings, dtype: torch.dtype) -> None:
+    def __init__(
+        self, data: Observations, settings: Settings, dtype: torch.dtype, feature_share: float = 0.5
+    ) -> None:
         def tensor(array: np.ndarray) -> Tensor:
             return as_tensor(array, settings.device).to(dtype)
 
@@ -43,7 +46,8 @@ class ItemMap:
         self.basis = centred.to(dtype) @ self._to_weights
         share, usage = (variance[kept] / variance.sum()).to(dtype), self.usage @ self.basis.square()
         if self.has_own_rows:
-            share, usage = torch.cat([share, self.prior_share]) / 2, torch.cat([usage, self.usage])
+            share = torch.cat([share * feature_share, self.prior_share * (1 - feature_share)])
+            usage = torch.cat([usage, self.usage])
         self.prior_share, self.row_usage = share, usage
 
     def __call__(self, parameter: Tensor) -> Tensor:

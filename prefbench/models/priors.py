@@ -36,6 +36,11 @@ class DrawShape:
     size: int
     # Shorter observations are never drawn.
     least: int
+    # Whether an observation is drawn in proportion to its size, or all count alike.
+    by_size: bool = True
+
+    def rate(self, sizes: np.ndarray) -> np.ndarray:
+        return sizes if self.by_size else np.ones_like(sizes)
 
 
 def _sizes(data: Observations, shape: DrawShape) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -52,11 +57,16 @@ def _efficiency(data: Observations, sizes: np.ndarray) -> np.ndarray:
     return (ordered - 1) / (ordered + 1) * ordered / sizes
 
 
+def mean_information(data: Observations, shape: DrawShape) -> float:
+    """One draw's Fisher information on the means of its items, summed over them."""
+    sizes, counts, drawn = _sizes(data, shape)
+    return float(np.average(drawn * _efficiency(data, drawn), weights=counts * shape.rate(sizes)))
+
+
 def effective_draws(data: Observations, shape: DrawShape) -> float:
     """How many independent draws would say as much about the means as the data does."""
-    sizes, counts, drawn = _sizes(data, shape)
-    in_draw = np.average(drawn * _efficiency(data, drawn), weights=counts * sizes)
-    return float(counts @ (sizes * _efficiency(data, sizes)) / in_draw)
+    sizes, counts, _ = _sizes(data, shape)
+    return float(counts @ (sizes * _efficiency(data, sizes))) / mean_information(data, shape)
 
 
 def item_shares(data: Observations) -> np.ndarray:
@@ -117,7 +127,7 @@ def covariance_information(data: Observations, shape: DrawShape) -> float:
     """One draw's Fisher information on the entries of Σ between its items, summed over them."""
     sizes, counts, drawn = _sizes(data, shape)
     information = drawn * (drawn - 1) * _efficiency(data, drawn) ** _COVARIANCE_POWER
-    return float(np.average(information, weights=counts * sizes))
+    return float(np.average(information, weights=counts * shape.rate(sizes)))
 
 
 def largest_squared_score(data: Observations, shape: DrawShape) -> float:
@@ -139,7 +149,8 @@ def factor_noise(data: Observations, shape: DrawShape) -> np.ndarray:
     """
     sizes, counts, drawn = _sizes(data, shape)
     in_draw, in_all = (_efficiency(data, m) ** _COVARIANCE_POWER for m in (drawn, sizes))
-    by_size = (drawn * (drawn - 1) * in_draw) ** 2 / in_all / (sizes - 1)
+    rate = shape.rate(sizes)
+    by_size = (rate / sizes * drawn * (drawn - 1) * in_draw) ** 2 / in_all / (sizes - 1)
     by_observation = (by_size * (counts > 0))[data.sizes]
     by_observation *= data.weights("fit")
-    return 2 * np.sqrt(_by_item(data, by_observation)) / (counts @ sizes)
+    return 2 * np.sqrt(_by_item(data, by_observation)) / (counts @ rate)

@@ -40,9 +40,7 @@ class Sampler:
         self._deck: Tensor | None = None
         self._dealt = 0
         # Within an observation, equal tiers are ties and a lower tier is better.
-        tier = np.zeros(len(data.level), np.int32)
-        np.not_equal(data.level[1:], data.level[:-1], out=tier[1:])
-        self.tier = as_tensor(np.cumsum(tier, out=tier), device)
+        self.tier = as_tensor(data.row_tiers(), device)
 
     def uniform(self, *shape: int) -> Tensor:
         return torch.rand(shape, generator=self._generator, device=self.device)

@@ -140,8 +140,3 @@ def test_covariates_still_count_once_a_person_has_given_an_order(family):
     unknown = model.choice_probabilities(tasks)
     assert unknown[0] < 0.2 < 0.8 < unknown[2]
     assert model.choice_probabilities(tasks, given) == pytest.approx(unknown, abs=0.01)
-
-
-def test_a_probit_of_long_orders_says_that_it_ignores_covariates():
-    model = prefbench.fit(orders_by_age(20, 26), "probit-independent", covariates=["age"])
-    assert model.caveats == ["it ignores the covariates"]

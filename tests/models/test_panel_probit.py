@@ -9,8 +9,10 @@ import pytest
 from scipy.special import ndtr
 
 import prefbench
+from prefbench.data.observations import Items, Observations, People
 from prefbench.evaluation.draws import draw_test_set
 from prefbench.evaluation.splits import split_users
+from prefbench.models.probit import orders as orders_fit
 from prefbench.models.tuning import loss_on
 from tests.generated import annotators
 from tests.truths import Truth
@@ -228,3 +230,121 @@ def test_covariates_count_in_the_score_of_one_order_a_person():
         frame, models=models, covariates=["old"], seeds=1, holdout=0.5, queries=500
     )
     assert (runs.accuracy > 0.9).all()
+
+
+def orders(people, items, each, shared, seed=0):
+    """One order a person, with two factors, and means that differ between the old and the young."""
+    truth, rng = np.random.default_rng(0), np.random.default_rng([seed, 1])
+    mean, shift, *factor = truth.normal(0, [[0.6], [0.7], [shared], [shared]], (4, items))
+    old = np.arange(people) % 2
+    value = mean + np.outer(old, shift) + rng.normal(size=(people, 2)) @ factor
+    value += rng.normal(size=value.shape)
+    user = np.arange(people).repeat(each)
+    item = rng.random((people, items)).argsort()[:, :each].ravel()
+    return Observations.from_rows(
+        "ratings",
+        Items(list(range(items))),
+        user,
+        item,
+        value[user, item],
+        person=np.arange(people),
+        people=People(range(people), {"old": old.astype(float)}),
+    )
+
+
+def without_covariates(data):
+    return replace(data, people=None)
+
+
+@pytest.mark.parametrize(("shared", "least_gain"), [(0, -0.002), (1, 0.05)])
+def test_whole_orders_and_draws_from_them_give_one_fit(shared, least_gain, monkeypatch):
+    train = orders(60, 30, 24, shared)
+    test_set = draw_test_set(orders(500, 30, 8, shared, seed=1), 4, 3000, 0)
+    whole = prefbench.fit(train, "probit-ranking")
+    monkeypatch.setattr(orders_fit, "_MOST_COST", 0)
+    drawn = prefbench.fit(train, "probit-ranking")
+    assert not drawn.caveats
+    assert loss_on(test_set, drawn) == pytest.approx(loss_on(test_set, whole), abs=0.003)
+    assert drawn.tastes().shift.numpy() == pytest.approx(whole.tastes().shift.numpy(), abs=0.06)
+    logit = prefbench.fit(train, "logit")
+    assert loss_on(test_set, logit) - loss_on(test_set, drawn) > least_gain
+
+
+@pytest.mark.parametrize(
+    ("data", "last"),
+    [(orders(50, 30, 25, 1), "row"), (orders(129, 200, 12, 1), "person")],
+    ids=["a 25th item in an order", "a 129th person"],
+)
+def test_a_little_more_data_moves_a_fit_only_a_little(data, last):
+    more = without_covariates(data)
+    if last == "row":
+        is_extra = np.arange(len(more.item)) % 25 == 24
+        fewer, more = more.keep_rows(~is_extra), more.keep_rows(~is_extra | (more.owners() == 0))
+    else:
+        fewer = more.select(more.person < 128)
+    one, other = (prefbench.fit(x, "probit-ranking") for x in (fewer, more))
+    assert np.abs(one.mean - other.mean).mean() < 0.02
+    assert np.abs(one.covariance - other.covariance).mean() < 0.01
+
+
+def test_a_few_long_orders_find_a_strong_factor_at_its_size():
+    truth = Truth(np.zeros(40), np.tile([[1.0], [-1.0]], (20, 1)), np.zeros(40), np.ones(40))
+    arrays = prefbench.fit(truth.ratings(30), "probit-ranking").arrays
+    assert np.square(arrays["factor"]).sum() / arrays["diagonal"].sum() > 0.3
+
+
+def test_peoples_scales_do_not_take_the_place_of_the_means():
+    truth = Truth.named("independent", items=100)
+    model = prefbench.fit(truth.ratings(5), "probit-independent")
+    assert model.arrays["factor"].std() < 0.1 * model.arrays["mean"].std()
+
+
+def priced_pairs(people, each, seed=0):
+    """A fifth of them are ties."""
+    rng = np.random.default_rng(seed)
+    price = rng.uniform(1, 4, (people * each, 2))
+    value = -price * rng.normal(1, 0.5, people).repeat(each)[:, None] + rng.normal(size=price.shape)
+    level = (value >= value.max(1, keepdims=True) - 0.5).astype(np.int8)
+    return Observations.from_rows(
+        "pairs",
+        Items([1, 2], named=False),
+        np.arange(people * each).repeat(2),
+        np.tile([0, 1], people * each),
+        level.ravel(),
+        person=np.arange(people).repeat(each),
+        attributes={"price": price.ravel()},
+    )
+
+
+def estimates(data):
+    model = prefbench.fit(data, "probit-ranking")
+    return [
+        *model.coefficients.loc["price"],
+        model.log_likelihood,
+        model.coefficient_table.clusters,
+    ]
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_count_is_that_many_copies(named):
+    data = priced_pairs(150, 4)
+    counts = 1 + np.arange(len(data)) % 3
+    if named:
+        counts[0] = 1200
+    else:
+        data = replace(data, person=None)
+    copies = data.take(np.arange(len(data)).repeat(counts))
+    assert estimates(replace(data, weight=counts)) == pytest.approx(estimates(copies), rel=0.005)
+
+
+def test_weights_of_one_change_nothing_and_a_tiny_weight_is_absence():
+    data = priced_pairs(120, 4)
+    first = data.select(data.person < 60)
+
+    def weighted(data, weight):
+        return replace(data, people=People(range(120), weight=weight))
+
+    assert estimates(weighted(first, np.ones(120))) == pytest.approx(estimates(first))
+    contrary = np.where(data.person[data.owners()] < 60, 1, -1) * data.attributes["price"]
+    both = weighted(replace(data, attributes={"price": contrary}), np.repeat([1, 1e-6], 60))
+    assert estimates(both)[:2] == pytest.approx(estimates(first)[:2], rel=0.05)

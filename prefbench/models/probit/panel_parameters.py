@@ -16,54 +16,82 @@ from prefbench.optim.backend import Parameters
 _LOG_VARIANCE_DEVIATION, _PERSISTENCE_DEVIATION = 0.5, 2.0
 # And of a coefficient's own standard deviation, where the attribute's is 1.
 _ATTRIBUTE_DEVIATION = 2.0
-# This share of one person's squared score is a plain ridge on the factor, which keeps the noise
-# from 0. It was set by trial on generated populations with no, weak, dense and strong factors.
-_RIDGE_SHARE = 0.1
 _LEAST_VARIANCE = 1e-3
 
 
 @dataclass(frozen=True)
-class Priors:
-    """Normal priors on the means and their shifts, and a matrix-t prior on the factor F.
+class FactorPrior:
+    """A matrix-t prior: a weak factor meets the precision Λ, and a clear one is hardly shrunk.
 
-    Twice the latter's penalty is k·log det(I + Fᵀ·Λ·F / k), plus a small ridge on F. So a weak
-    factor meets the precision Λ, and a clear one is hardly shrunk.
+    Twice the penalty is k·log det(I + Fᵀ·Λ·F / k), for k degrees of freedom. A ridge on F in units
+    of the items' own deviation keeps that from 0. Both are diagonal, by free row.
     """
 
-    # (rows, 1 + covariates).
+    precision: Tensor
+    ridge: Tensor
+    degrees_of_freedom: float
+
+    def twice_penalty(self, factor: Tensor, in_own_units: Tensor) -> Tensor:
+        k = self.degrees_of_freedom
+        return k * _log_det(factor, self.precision / k) + self.ridge @ in_own_units.square().sum(1)
+
+
+@dataclass(frozen=True)
+class SaturatingFactorPrior(FactorPrior):
+    """The same for a weak factor, but bounded where one person's answers tell their factor.
+
+    The likelihood levels off there, so a penalty that kept growing would shrink a clear factor
+    most. With H one person's information, and F in units of the items' own deviation throughout,
+    the first term is k·log det(I + Fᵀ·(H + Λ / k)·F) − k·log det(I + Fᵀ·H·F).
+    """
+
+    person_information: Tensor
+
+    def twice_penalty(self, _factor: Tensor, in_own_units: Tensor) -> Tensor:
+        k, information = self.degrees_of_freedom, self.person_information
+        wider = _log_det(in_own_units, information + self.precision / k)
+        narrower = _log_det(in_own_units, information)
+        return k * (wider - narrower) + self.ridge @ in_own_units.square().sum(1)
+
+
+def _log_det(factor: Tensor, diagonal: Tensor) -> Tensor:
+    """log det(I + Fᵀ·diag·F)."""
+    return (torch.eye(factor.shape[1]).to(factor) + (factor.T * diagonal) @ factor).logdet()
+
+
+@dataclass(frozen=True)
+class Priors:
+    """Those that are chosen from the data. The others are fixed."""
+
+    # (rows, 1 + covariates): of normal priors on the means and their shifts.
     mean_precision: Tensor
-    # Λ's diagonal, and k.
-    factor_precision: Tensor
-    degrees_of_freedom: float = 1.0
-    factor_ridge: float = 0.0
+    # What a person's scale multiplies, and the precision that this adds to κ's prior.
+    pilot_mean: Tensor
+    scale_precision: float = 0.0
+    factor: FactorPrior | None = None
 
-    def against_noise(self, threshold: Tensor, squared_score: float, degrees: float) -> Self:
-        """With a prior under which a factor is 0 unless its eigenvalue stands out from the noise.
+    def with_scale_on(self, pilot_mean: Tensor, people: float) -> Self:
+        """The means' prior also covers κ·m, which gives κ a precision of c.
 
-        That reaches `threshold`, by row, and one person's `squared_score` further.
+        That prior leaves each person a mean score of c / people along m, which would pass for a
+        scale of their own. So the precision also takes in those scores' squares.
         """
-        ridge = _RIDGE_SHARE * squared_score
-        return replace(
-            self,
-            factor_precision=threshold + squared_score - ridge,
-            degrees_of_freedom=degrees,
-            factor_ridge=ridge,
-        )
+        c = float(self.mean_precision[:, 0] @ pilot_mean.square())
+        return replace(self, pilot_mean=pilot_mean, scale_precision=c + c**2 / people)
 
     def penalty(self, parameters: Parameters, loadings: Tensor) -> Tensor:
-        """The negative log density. The means' prior also covers the last loadings, κ·m."""
-        factor, k = loadings[:, :-1], self.degrees_of_freedom
-        strengths = (factor.T * self.factor_precision) @ factor / k
-        return (
+        """The negative log density."""
+        twice = (
             (self.mean_precision * parameters["mean"].square()).sum()
-            + self.mean_precision[:, 0] @ loadings[:, -1].square()
+            + self.scale_precision * scale_deviation(parameters["scale"]).square().sum()
             + parameters["log_variance"].square().sum() / _LOG_VARIANCE_DEVIATION**2
             + parameters["persistence"].square().sum() / _PERSISTENCE_DEVIATION**2
             + parameters["deviation"].square().sum() / _ATTRIBUTE_DEVIATION**2
             + parameters["scale"].square().sum()
-            + k * (torch.eye(len(strengths)).to(factor) + strengths).logdet()
-            + self.factor_ridge * parameters["factor"].square().sum()
-        ) / 2
+        )
+        if self.factor is not None:
+            twice = twice + self.factor.twice_penalty(loadings[:, :-1], parameters["factor"])
+        return twice / 2
 
 
 class Parametrisation:
@@ -95,11 +123,14 @@ class Parametrisation:
         """The transpose of `expand`."""
         with torch.enable_grad():
             columns = tastes.new_zeros((len(self.usage), tastes.shape[1]), requires_grad=True)
-            return torch.autograd.grad(self.expand(columns), columns, tastes)[0]
+            return torch.autograd.grad((self.expand(columns) * tastes).sum(), columns)[0]
 
     def nearest(self, item_means: np.ndarray) -> Tensor:
         """The free rows that come closest to these means, where there are no attributes."""
         return self.map.nearest(item_means) / self.unit[:, 0]
+
+    def precision_by_row(self, by_item: np.ndarray) -> Tensor:
+        return self.map.ridge(self.map.tensor(by_item)) * self.map.prior_share
 
     def feature_weights(self, mean: Tensor, loadings: Tensor) -> dict[str, Tensor]:
         if not self.item_rows:
@@ -123,18 +154,18 @@ class Parametrisation:
             "log_variance": zeros((2, variances)),
         }
 
-    def first_priors(self) -> Priors:
-        """Standard deviations of 1 for a mean and ½ for a shift, until the data has had a say."""
+    def first_priors(self, mean_deviation: float = 1) -> Priors:
+        """A shift has a standard deviation of ½, and nobody has a scale of their own."""
         precision = self.usage.new_full((len(self.usage), self.coding.parts), 4)
-        precision[:, 0] = 1
-        return Priors(precision, torch.ones_like(self.usage))
+        precision[:, 0] = mean_deviation**-2
+        return Priors(precision, torch.zeros_like(self.usage))
 
-    def tastes(self, parameters: Parameters, pilot_mean: Tensor) -> tuple[Tastes, Tensor]:
-        """The tastes, and their factor's free rows: F, and then κ times `pilot_mean`."""
+    def tastes(self, parameters: Parameters, priors: Priors) -> tuple[Tastes, Tensor]:
+        """The tastes, and their factor's free rows: F, and then κ times the pilot's means."""
         factor, n = parameters["factor"], self.coding.item_count
         variance = 1 + self.usage[: self.item_rows] @ factor[: self.item_rows].square().sum(1)
         loadings = torch.column_stack(
-            [factor * variance.rsqrt(), pilot_mean * scale_deviation(parameters["scale"])]
+            [factor * variance.rsqrt(), priors.pilot_mean * scale_deviation(parameters["scale"])]
         )
         logs = parameters["log_variance"]
         log_variance, log_persistence = logs - logs.mean(1, keepdim=True)
@@ -153,9 +184,10 @@ class Parametrisation:
         """
         has_own_variances = self.item_rows and self.map.has_own_rows
         usage = self.map.usage if has_own_variances else self.usage.new_ones(1)
+        shrinkage = 0 if priors.factor is None else priors.factor.precision + priors.factor.ridge
         return {
             "mean": information[:, None] + priors.mean_precision,
-            "factor": (information / 2 + priors.factor_precision + priors.factor_ridge)[:, None],
+            "factor": (information / 2 + shrinkage)[:, None],
             "deviation": information[self.item_rows :] / 2 + 1,
             "scale": self.usage.new_tensor(total / 20 + 1),
             "persistence": self.usage.new_tensor(total / 100 + 1),

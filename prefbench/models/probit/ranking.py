@@ -1,7 +1,7 @@
 """The probits that learn from everything each person said: with shared factors, and without."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 import torch
@@ -9,30 +9,26 @@ import torch
 from prefbench.data.observations import ORDERED_KINDS, Observations
 from prefbench.data.shuffles import sample_users, strict_orders
 from prefbench.errors import InputError, UnsupportedError
-from prefbench.models.base import IGNORES_COVARIATES
 from prefbench.models.coding import Coding
 from prefbench.models.item_map import ItemMap
 from prefbench.models.logit.multinomial import Logit
 from prefbench.models.priors import LOGIT_SCALE
-from prefbench.models.probit.long_orders import FEWEST_TO_TUNE_ON, Fitted, fit_long_orders
 from prefbench.models.probit.model import Probit
+from prefbench.models.probit.orders import fit_orders
 from prefbench.models.probit.panel import PanelFit, fit_panel, fit_variances
-from prefbench.models.probit.panel_answers import WholeAnswers
+from prefbench.models.probit.panel_answers import MOST_COPIES, WholeAnswers
 from prefbench.models.probit.panel_parameters import Parametrisation
 from prefbench.models.probit.standard_errors import add_coefficients
 from prefbench.models.registry import ONLY_PAIRS
 from prefbench.models.settings import Settings
 from prefbench.models.tuning import clearly_best, set_aside, validation_set
-from prefbench.seeds import generator
 
-# An answer's likelihood costs the cube of its items. Longer orders are drawn from, in pieces.
-_LONGEST_ORDER, _LARGEST_SET = 24, 256
-# Past this many rows, drawing from orders is quicker than passing over them all.
-_MOST_ORDER_ROWS = 100_000
-# With more items than this, it also does better, once there are people to validate its rank on.
-_FEW_ITEMS = 32
+# An answer's likelihood costs the cube of its items, so one of a person's several orders is cut.
+_LONGEST_ORDER, _LARGEST_SET = 48, 256
 # Past this many, more people change a fit by less than its tolerance.
 _MOST_ROWS = 2_000_000
+
+Fitted = TypeVar("Fitted", bound=Probit)
 
 
 class _PanelProbit(Probit):
@@ -41,42 +37,40 @@ class _PanelProbit(Probit):
 
     @classmethod
     def _fit(cls, data: Observations, settings: Settings, rank: int) -> Self:
-        has_several = (
-            data.separate and data.person is not None and np.bincount(data.person).max() > 1
-        )
-        if data.sizes.max() < 3 and not has_several and not data.attributes:
+        if data.sizes.max() < 3 and not ((data.separate and data.has_repeats) or data.attributes):
             raise UnsupportedError(ONLY_PAIRS)
-        is_long = data.sizes.max() > _LONGEST_ORDER or len(data.item) > _MOST_ORDER_ROWS
-        is_long |= len(data.items) > _FEW_ITEMS and len(data) >= FEWEST_TO_TUNE_ON
-        if is_long and not data.separate and not data.items.responses:
-            model = fit_long_orders(cls, data, settings, rank)
-            if data.people is not None and data.people.covariates:
-                model.record.caveats.append(IGNORES_COVARIATES)
-            return model
         if data.kind not in ORDERED_KINDS and data.sizes.max() > _LARGEST_SET:
             raise UnsupportedError(
                 f"A probit takes shown sets of up to {_LARGEST_SET} items. Use a logit family."
             )
         coding = Coding.of(data, settings.options.constants)
-        sample = sample_users(data, settings.seed, _MOST_ROWS, _MOST_ROWS)
-        answers = _single_answers(sample, settings.seed)
-        # Embeddings give a factor so many weights that a few people's shared quirks can pass for
-        # one. Unless it helps, the model keeps the logit's mean, so that it cannot do much worse.
-        is_validated = settings.features is not None and not (
-            coding.names or coding.covariate_names or settings.new_items
-        )
-        if is_validated and not (rank and _factors_help(answers, coding, settings, rank)):
-            mean = _logit(answers, settings).mean / LOGIT_SCALE
-            fit = fit_variances(*_problem(answers, coding, settings), mean)
-        else:
-            problem = _problem(answers, coding, settings)
-            fit = fit_panel(*problem, rank, settings.seed, validated=is_validated)
-        model = _model(cls, fit, data, coding, settings)
+        if not data.separate and not data.items.responses:
+            return _model(cls, fit_orders(data, coding, settings, rank), data, coding, settings)
+
+        most_rows = _MOST_ROWS / data.repeats.clip(max=MOST_COPIES).mean()
+        sample = sample_users(data, settings.seed, int(most_rows), _MOST_ROWS)
+        if data.kind in ORDERED_KINDS:
+            sample = strict_orders(sample, settings.seed, _LONGEST_ORDER)
+        model = _model(cls, _fit_answers(sample, coding, settings, rank), data, coding, settings)
         if len(sample) < len(data):
             model.record.caveats.append("a random sample of the training users stands in for all")
         if coding.names and settings.features is None and not settings.only_scored:
-            add_coefficients(model, answers)
+            add_coefficients(model, sample, settings)
         return model
+
+
+def _fit_answers(data: Observations, coding: Coding, settings: Settings, rank: int) -> PanelFit:
+    """Embeddings give a factor so many weights that a few people's shared quirks can pass for one.
+
+    Unless it helps, the model keeps the logit's mean reward, so that it cannot do much worse.
+    """
+    is_validated = settings.features is not None and not (
+        coding.names or coding.covariate_names or settings.new_items
+    )
+    if is_validated and not (rank and _factors_help(data, coding, settings, rank)):
+        mean = _logit(data, settings).mean / LOGIT_SCALE
+        return fit_variances(*_problem(data, coding, settings), mean)
+    return fit_panel(*_problem(data, coding, settings), rank, validated=is_validated)
 
 
 def _problem(
@@ -107,17 +101,10 @@ def _factors_help(data: Observations, coding: Coding, settings: Settings, rank: 
     test_set = validation_set(validation, settings.seed, 8, 10_000)
     if test_set is None or not len(fitting):
         return False
-    fit = fit_panel(*_problem(fitting, coding, settings), rank, settings.seed, validated=True)
+    fit = fit_panel(*_problem(fitting, coding, settings), rank, validated=True)
     models = [_logit(fitting, settings), _model(Probit, fit, fitting, coding, settings)]
     models[0].items = models[1].items
     return clearly_best(test_set, models) == 1
-
-
-def _single_answers(data: Observations, seed: int) -> Observations:
-    """Counted pairs as so many answers; and orders with their ties shuffled, as in a query."""
-    if data.kind in ORDERED_KINDS:
-        return strict_orders(data, seed, 2 * _LONGEST_ORDER)
-    return data.one_by_one(generator(seed, "copies"), 1000)
 
 
 def _arrays(fit: PanelFit, coding: Coding) -> dict[str, np.ndarray]:

@@ -109,11 +109,6 @@ class Comparisons:
         return mean[..., 0] + 8 * absent, covariance + torch.diag_embed(extra)
 
 
-def comparison_counts(data: Observations) -> np.ndarray:
-    """How many comparisons each observation makes."""
-    return np.bincount(data.owners()[data.comparisons()[0]], minlength=len(data))
-
-
 def batches(
     data: Observations,
     part: np.ndarray,
