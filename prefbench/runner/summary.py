@@ -11,7 +11,6 @@ from prefbench.evaluation.scores import (
     METRICS,
     PAIRED_METRICS,
     Estimate,
-    Sums,
     calibration_bands,
 )
 from prefbench.evaluation.verdict import LOGIT, Entrant, StudySize, Verdict, judge
@@ -21,8 +20,8 @@ FEW_TESTED = f"the scores rest on fewer than {FEW_USERS} test users, so interval
 NO_FEATURES = "does not use the features, so it cannot be named best"
 Record = Mapping[str, Any]
 _ORACLE = "oracle"
-# For results of format 1, which did not record it.
-_UNKNOWN_SIZE: Record = {"people": 0, "unit": "people", "answers": 0, "tastes": 1, "sets": False}
+# For a verdict that no model enters.
+_NO_SIZE: Record = {"people": 0, "unit": "people", "answers": 0, "tastes": 1, "sets": False}
 
 # For each model, one record per seed.
 Records = Mapping[str, Sequence[Record]]
@@ -65,7 +64,7 @@ def row_verdict(records: Records, place: int = -1, *, featured: bool = False) ->
     first = next((seeds[0] for seeds in entered.values()), {})
     context = first["scores"][place]["context"] if first else 0
     entrants = {model: _entrant(seeds, place) for model, seeds in entered.items()}
-    return judge(entrants, StudySize(**first.get("size", _UNKNOWN_SIZE)), context, _among(scored))
+    return judge(entrants, StudySize(**first.get("size", _NO_SIZE)), context, _among(scored))
 
 
 def _scored(records: Records) -> Records:
@@ -80,13 +79,13 @@ def _entrant(seeds: Sequence[Record], place: int) -> Entrant:
     untold = [record["scores"][place].get("without_context") for record in seeds]
     return Entrant(
         _widened(_pooled(seeds, place, "log_loss"), seeds),
-        seeds[0].get("correlated", False),
+        seeds[0]["correlated"],
         _widened(Estimate.pooled(untold, "log_loss"), seeds) if all(untold) else None,
     )
 
 
 def _pooled(seeds: Sequence[Record], place: int, metric: str) -> Estimate:
-    return Estimate.pooled([_sums(record["scores"][place]) for record in seeds], metric)
+    return Estimate.pooled([record["scores"][place]["sums"] for record in seeds], metric)
 
 
 def _widened(estimate: Estimate, seeds: Sequence[Record]) -> Estimate:
@@ -98,17 +97,6 @@ def _widened(estimate: Estimate, seeds: Sequence[Record]) -> Estimate:
     """
     is_crossed = sum(record["folds"] for record in seeds) > 1
     return replace(estimate, errors=estimate.errors * 2**0.5) if is_crossed else estimate
-
-
-def _sums(scores: Record) -> Sums:
-    if "sums" in scores:
-        return scores["sums"]
-    # Format 1 kept bootstrap replicates. Groups that vary √count times as much have their error.
-    sums = {}
-    for metric in PAIRED_METRICS:
-        drawn = np.array(scores[f"{metric}_replicates"])
-        sums[metric] = (scores[metric] + (drawn - drawn.mean()) * len(drawn) ** 0.5).tolist()
-    return sums | {"weight": [1.0] * len(drawn)}
 
 
 def _summarise_cell(seeds: Sequence[Record], place: int) -> dict[str, Any]:
@@ -146,7 +134,7 @@ def _summarise_cell(seeds: Sequence[Record], place: int) -> dict[str, Any]:
         "caveats": caveats,
         "context": scores[0]["context"],
         "queries": scores[0]["queries"],
-        "unit": seeds[0].get("size", _UNKNOWN_SIZE)["unit"],
+        "unit": seeds[0]["size"]["unit"],
         "tied_share": float(np.mean(over_seeds("tied_share"))),
         "unmatched_share": unmatched,
         "calibration": calibration_bands(*np.concatenate(over_seeds("calibration")).T),

@@ -19,6 +19,7 @@ from prefbench.runner.summary import summarise_row
 from tests.generated import NAMES, choices_frame, ratings_frame
 
 HERE = Path(__file__).parent
+RESULTS = sorted(HERE.glob("results-*/*.json"))
 GIVEN, PAIRS = [NAMES[:3], NAMES[:4:-1]], [NAMES[3:5]] * 2
 
 
@@ -57,12 +58,32 @@ def test_a_saved_model_gives_the_answers_that_it_gave(path):
     assert model.predict(GIVEN, PAIRS) == pytest.approx(expected, abs=2e-3)
 
 
-@pytest.mark.parametrize(
-    "path", sorted(HERE.glob("results-*/*.json")), ids=lambda path: path.parent.name
-)
+@pytest.mark.parametrize("path", RESULTS, ids=lambda path: path.parent.name)
+def test_a_saved_result_is_still_listed(path, monkeypatch):
+    saved = json.loads(path.read_text())["record"]["scores"][0]
+    monkeypatch.setattr(store, "results_folder", lambda: path.parent)
+    (listed,) = prefbench.runs().itertuples()
+    assert (listed.accuracy, listed.log_loss) == (saved["accuracy"], saved["log_loss"])
+    assert not listed.current
+
+
+def with_sums(record):
+    """Format 1 kept bootstrap replicates. Groups with √count times their spread stand in."""
+    scores, sums = record["scores"][0], {}
+    if "sums" in scores:
+        return record
+    for metric in ("accuracy", "log_loss"):
+        drawn = np.array(scores[f"{metric}_replicates"])
+        sums[metric] = scores[metric] + (drawn - drawn.mean()) * len(drawn) ** 0.5
+    scores["sums"] = sums | {"weight": np.ones(len(drawn))}
+    size = {"people": 0, "unit": "people", "answers": 0, "tastes": 1, "sets": False}
+    return record | {"size": size, "correlated": False}
+
+
+@pytest.mark.parametrize("path", RESULTS, ids=lambda path: path.parent.name)
 def test_a_saved_result_still_makes_a_table_cell(path):
     saved = json.loads(path.read_text())["record"]["scores"][0]
-    (cell,) = summarise_row({"logit": [store.read_result(path)]}).values()
+    (cell,) = summarise_row({"logit": [with_sums(store.read_result(path))]}).values()
     assert (cell["accuracy"], cell["log_loss"]) == (
         [saved["accuracy"]] * 3,
         [saved["log_loss"]] * 3,
