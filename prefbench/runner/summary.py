@@ -34,7 +34,7 @@ def summarise_row(
     cells = {model: _summarise_cell(seeds, place) for model, seeds in records.items()}
     scored, verdict = _scored(records), row_verdict(records, place, featured=featured)
     pooled = {
-        model: {metric: _widened(_pooled(seeds, place, metric), seeds) for metric in PAIRED_METRICS}
+        model: {metric: _pooled(seeds, place, metric) for metric in PAIRED_METRICS}
         for model, seeds in scored.items()
     }
     for model, seeds in scored.items():
@@ -76,25 +76,22 @@ def _among(scored: Records) -> int:
 
 
 def _entrant(seeds: Sequence[Record], place: int) -> Entrant:
-    untold = [record["scores"][place].get("without_context") for record in seeds]
+    has_untold = all("without_context" in record["scores"][place] for record in seeds)
     return Entrant(
-        _widened(_pooled(seeds, place, "log_loss"), seeds),
+        _pooled(seeds, place, "log_loss"),
         seeds[0]["correlated"],
-        _widened(Estimate.pooled(untold, "log_loss"), seeds) if all(untold) else None,
+        _pooled(seeds, place, "log_loss", "without_context") if has_untold else None,
     )
 
 
-def _pooled(seeds: Sequence[Record], place: int, metric: str) -> Estimate:
-    return Estimate.pooled([record["scores"][place]["sums"] for record in seeds], metric)
-
-
-def _widened(estimate: Estimate, seeds: Sequence[Record]) -> Estimate:
-    """Allow for people who are tested in one fold and train the others.
+def _pooled(seeds: Sequence[Record], place: int, metric: str, sums: str = "sums") -> Estimate:
+    """Over all seeds, allowing for people who are tested in one fold and train the others.
 
     A chance pattern in two folds is then learned from each and confirmed on the other. Between
     models that differ only by such noise, that doubles the variance of their difference.
     A score itself needs the same allowance: without it, small studies' intervals held under 90%.
     """
+    estimate = Estimate.pooled([record["scores"][place][sums] for record in seeds], metric)
     is_crossed = sum(record["folds"] for record in seeds) > 1
     return replace(estimate, errors=estimate.errors * 2**0.5) if is_crossed else estimate
 
@@ -124,9 +121,7 @@ def _summarise_cell(seeds: Sequence[Record], place: int) -> dict[str, Any]:
         **{name: np.quantile(over_seeds(name), [0.25, 0.5, 0.75]).tolist() for name in METRICS},
         **{f"{name}_mean": estimate.value for name, estimate in pooled.items()},
         **{
-            f"{name}_interval": np.clip(
-                _widened(estimate, seeds).interval(), 0, METRICS[name].largest
-            ).tolist()
+            f"{name}_interval": np.clip(estimate.interval(), 0, METRICS[name].largest).tolist()
             for name, estimate in pooled.items()
         },
         "converged": all(record["converged"] for record in seeds),
