@@ -22,11 +22,11 @@ _DOWNSTREAM = ("analysis", "api", "cli", "papers", "render")
 
 
 @cache
-def package_digest() -> str:
-    """Of every module of prefbench that reading, splitting, fitting or scoring may use."""
+def package_digest(leaving_out: tuple[str, ...] = _DOWNSTREAM) -> str:
+    """By default, of every module that reading, splitting, fitting or scoring may use."""
     digest = hashlib.sha256()
     for name in sorted(path.relative_to(_PACKAGE).as_posix() for path in _PACKAGE.rglob("*.py")):
-        if name.partition("/")[0] not in _DOWNSTREAM:
+        if name.partition("/")[0] not in leaving_out:
             # A checkout on Windows is the same code.
             digest.update(name.encode() + (_PACKAGE / name).read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()[:32]

@@ -1,16 +1,14 @@
 """Run tasks on a Dask cluster."""
 
-import hashlib
 import logging
 import queue
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from prefbench.errors import InputError, PrefbenchError, import_extra, names_flags, option
+from prefbench.models.code import package_digest
 from prefbench.runner.attempts import (
     Failure,
     Finished,
@@ -102,12 +100,9 @@ def _as_completed(client: Any, futures: list[Any]) -> Iterator[Any]:
             )
 
 
-@cache
 def code_digest() -> str:
     """Of all of prefbench's code, since any of it may run in a task."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix)
-    code = b"".join(path.read_bytes().replace(b"\r\n", b"\n") for path in files)
-    return hashlib.sha256(code).hexdigest()
+    return package_digest(leaving_out=())
 
 
 def _require_our_code(client: Any) -> None:
