@@ -156,8 +156,10 @@ class Row:
 class SharedData(Shared):
     data: Data
 
+    # Runs go row by row, so remembering the last data, and the last features, is enough.
+    @lru_cache(maxsize=1)  # noqa: B019
     def load(self) -> Observations:
-        return _observations(self.data)
+        return self.data.load()
 
 
 @dataclass(frozen=True)
@@ -167,16 +169,6 @@ class SharedFeatures(Shared):
     device: str
     choice: FeatureChoice = field(compare=False)
 
+    @lru_cache(maxsize=1)  # noqa: B019
     def load(self) -> Features | None:
-        return _features(self)
-
-
-# Runs go row by row, so remembering the last of each is enough.
-@lru_cache(maxsize=1)
-def _observations(data: Data) -> Observations:
-    return data.load()
-
-
-@lru_cache(maxsize=1)
-def _features(shared: SharedFeatures) -> Features | None:
-    return shared.choice.build(shared.source.load(), shared.device)
+        return self.choice.build(self.source.load(), self.device)
