@@ -13,10 +13,12 @@ from prefbench.analysis.scenarios import PriceCurves, typical_curves
 from prefbench.data.observations import ORDERED_KINDS, Observations
 from prefbench.errors import InputError, UnsupportedError, explain
 from prefbench.models.base import Model
+from prefbench.models.training import load_model
 from prefbench.runner.fitting import Fold, fold_of
-from prefbench.runner.grid import Engine
+from prefbench.runner.grid import Engine, train_runs
 from prefbench.runner.results import ContextCurve, ScoreTable, TableRow
-from prefbench.runner.tables import Grid, fitted_models, make_table
+from prefbench.runner.run import Run
+from prefbench.runner.tables import Grid, as_table, score_grid
 
 _CURVE_QUERIES = 20_000
 _LARGEST_MENU, _PEOPLE_SHOWN, _MOST_TASTES = 3, 10, 40
@@ -49,7 +51,7 @@ class Chapter:
 
 def gather(grid: Grid, engine: Engine) -> tuple[ScoreTable, list[Chapter]]:
     """The table, and a chapter for each of its rows that has a result."""
-    table, chapters = make_table(grid, engine), []
+    table, chapters = as_table(grid, score_grid(grid, engine)), []
     for request, row in zip(grid.all_rows(), table["rows"], strict=True):
         if not request.shuffled and any(cell["status"] == "ok" for cell in row["cells"].values()):
             chapters.append(_chapter(replace(grid, rows=[request]), row, engine))
@@ -57,8 +59,9 @@ def gather(grid: Grid, engine: Engine) -> tuple[ScoreTable, list[Chapter]]:
 
 
 def _chapter(grid: Grid, row: TableRow, engine: Engine) -> Chapter:
+    runs = grid.training_runs(grid.rows[0].find())
     # The models come first, so that the curve finds them stored wherever it shares their split.
-    chapter, models = Chapter(row), _models_with_utilities(grid, row, engine)
+    chapter, models = Chapter(row), _models_with_utilities(runs, row, engine)
     if row["context"]:
         plan = replace(grid.plan, contexts=CONTEXTS, queries=min(_CURVE_QUERIES, grid.plan.queries))
         # Its longest context may leave nobody to ask. Any second curve is the shuffled control's.
@@ -70,7 +73,7 @@ def _chapter(grid: Grid, row: TableRow, engine: Engine) -> Chapter:
             "There is no context curve, as too little is known of each person."
         )
     if models:
-        fold = _first_fold(grid)
+        fold = _first_fold(runs[0])
         _add_inspections(chapter, models, fold.train)
         _add_part_worths(chapter, models, fold.whole)
         _add_prices(chapter, models, fold.train)
@@ -81,22 +84,27 @@ def _chapter(grid: Grid, row: TableRow, engine: Engine) -> Chapter:
     return chapter
 
 
-def _models_with_utilities(grid: Grid, row: TableRow, engine: Engine) -> list[Model]:
-    """As `train` fits them, the lowest log-loss first."""
-    losses = {name: cell.get("log_loss_mean") for name, cell in row["cells"].items()}
-    labels = [
-        family.label
-        for family in grid.families(grid.rows[0].find())
-        if losses.get(family.label) is not None and family.model_class().abilities().distributions
+def _models_with_utilities(runs: Sequence[Run], row: TableRow, engine: Engine) -> list[Model]:
+    """As `train` fits and stores them, the lowest log-loss first."""
+    losses = {name: x["log_loss_mean"] for name, x in row["cells"].items() if x["status"] == "ok"}
+    runs = [
+        run
+        for run in runs
+        if run.family.label in losses.keys() - {"oracle"}
+        and run.family.model_class().abilities().distributions
     ]
-    fitted = fitted_models(grid, engine, [label for label in labels if label != "oracle"])
-    return [fitted[label] for label in sorted(fitted, key=lambda label: losses[label] or 0)]
+    runs.sort(key=lambda run: losses[run.family.label])
+    return [
+        load_model(trained["path"], [run.family])
+        for run, trained in zip(runs, train_runs(runs, engine.jobs, None), strict=True)
+        if trained["status"] == "ok"
+    ]
 
 
-def _first_fold(grid: Grid) -> Fold:
-    row = grid.rows[0].find()
-    features = row.shared_features(grid.plan.device).load() if row.drops_items else None
-    return fold_of(row.shared_data.load(), features, grid.training_runs(row)[0].protocol)
+def _first_fold(run: Run) -> Fold:
+    row = run.row
+    features = row.shared_features(run.plan.device).load() if row.drops_items else None
+    return fold_of(row.shared_data.load(), features, run.protocol)
 
 
 def _add_inspections(chapter: Chapter, models: Sequence[Model], train: Observations) -> None:

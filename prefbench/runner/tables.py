@@ -1,9 +1,9 @@
 """Whole tables: which rows and columns to run, and the result as plain data."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from prefbench.errors import InputError, UnavailableError, explain, option
 from prefbench.evaluation.scores import METRICS
@@ -11,7 +11,7 @@ from prefbench.evaluation.splits import HOLDOUT, deal_folds
 from prefbench.models.registry import DEFAULT_FAMILIES, FAMILIES, Family
 from prefbench.runner import paper
 from prefbench.runner.defaults import default_models
-from prefbench.runner.grid import Engine, Outcome, score_runs, train_runs
+from prefbench.runner.grid import Engine, Outcome, score_runs
 from prefbench.runner.heads import row_head
 from prefbench.runner.results import (
     Cell,
@@ -26,9 +26,6 @@ from prefbench.runner.results import (
 from prefbench.runner.rows import Row, RowRequest
 from prefbench.runner.run import Plan, Run
 from prefbench.runner.summary import row_verdict, summarise_row
-
-if TYPE_CHECKING:
-    from prefbench.models.base import Model
 
 log = logging.getLogger("prefbench")
 
@@ -219,10 +216,6 @@ def as_table(grid: Grid, scored: Sequence[ScoredRow]) -> ScoreTable:
     return {"table": grid.number, "options": grid.options(rows), "rows": rows}
 
 
-def make_table(grid: Grid, engine: Engine) -> ScoreTable:
-    return as_table(grid, score_grid(grid, engine))
-
-
 def as_evaluation(options: Options, scored: Sequence[ScoredRow]) -> Evaluation:
     """Rows that have one seed, with one number for each measure."""
     results = []
@@ -235,18 +228,3 @@ def as_evaluation(options: Options, scored: Sequence[ScoredRow]) -> Evaluation:
                 result |= {name: row.records[model][0][name] for name in ("fit_seconds", "tuned")}
             results.append(cast(Evaluated, result))
     return {"options": options, "results": results}
-
-
-def fitted_models(
-    grid: Grid, engine: Engine, labels: Collection[str] | None = None
-) -> dict[str, "Model"]:
-    """The first row's models for the first seed, as `train` stores them: all, or `labels`."""
-    from prefbench.models.training import load_model
-
-    runs = grid.training_runs(grid.rows[0].find())
-    runs = [run for run in runs if labels is None or run.family.label in labels]
-    return {
-        trained["model"]: load_model(trained["path"], [run.family])
-        for run, trained in zip(runs, train_runs(runs, engine.jobs, None), strict=True)
-        if trained["status"] == "ok"
-    }
