@@ -96,13 +96,9 @@ class Correlations:
             block = left[start : start + step] @ right[start:].T
             block[np.tril_indices(len(block))] = np.nan
             for sign, best in found.items():
-                if len(best) < wanted[sign]:
-                    places = np.flatnonzero(~np.isnan(block))
-                elif best:
-                    beyond = np.greater if sign > 0 else np.less
-                    places = np.flatnonzero(beyond(block, best[-1].correlation))
-                else:
-                    continue
+                is_full = best and len(best) == wanted[sign]
+                weakest = best[-1].correlation if is_full else -sign * np.inf
+                places = np.flatnonzero(block > weakest if sign > 0 else block < weakest)
                 if len(places) > wanted[sign]:
                     strength = -sign * block.ravel()[places]
                     places = places[np.argpartition(strength, wanted[sign])[: wanted[sign]]]
