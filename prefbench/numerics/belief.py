@@ -54,6 +54,12 @@ def centred(belief: Belief, items: int) -> Belief:
     return Belief(mean, factor, belief.diagonal[:items], learned, belief.noise[:items])
 
 
+def centred_covariance(factor: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+    """J(factor·factorᵀ + diag(diagonal))J, where J centres and `factor` is centred already."""
+    own = np.diag(diagonal) - (diagonal[:, None] + diagonal - diagonal.mean()) / len(diagonal)
+    return factor @ factor.T + own
+
+
 def normal_draws(belief: Belief, items: np.ndarray, count: int, seed: int) -> np.ndarray:
     """(items, draws): Sobol points, each with its mirror image; or one, if nothing varies."""
     mean = belief.mean[items, None].astype(np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 
 from prefbench.errors import UnsupportedError
 from prefbench.models.base import Model
-from prefbench.numerics.belief import centred
+from prefbench.numerics.belief import centred, centred_covariance
 
 MOST_MAPPED = 40
 MOST_SEARCHED = 30_000
@@ -58,12 +58,7 @@ class Population:
 
     @property
     def covariance(self) -> np.ndarray:
-        own = self.diagonal
-        return (
-            self.factor @ self.factor.T
-            + np.diag(own)
-            - (own[:, None] + own - own.mean()) / len(own)
-        )
+        return centred_covariance(self.factor, self.diagonal)
 
 
 class Correlations:

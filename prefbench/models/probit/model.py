@@ -8,7 +8,7 @@ from prefbench.errors import InputError
 from prefbench.models.estimates import CodedModel
 from prefbench.models.probit.posterior import ProbitPosterior
 from prefbench.models.probit.tastes import Tastes
-from prefbench.numerics.belief import Belief
+from prefbench.numerics.belief import Belief, centred_covariance
 from prefbench.numerics.utilities import normalised
 from prefbench.optim.draws import as_tensor
 
@@ -90,9 +90,7 @@ class Probit(CodedModel):
     def covariance(self) -> np.ndarray:
         """The covariance, with rows that sum to 0 and trace n."""
         _, factor, diagonal = self.normal_form()
-        return factor @ factor.T + (
-            np.diag(diagonal) - (diagonal[:, None] + diagonal - diagonal.mean()) / len(diagonal)
-        )
+        return centred_covariance(factor, diagonal)
 
     @property
     def is_identified(self) -> bool:
