@@ -6,7 +6,6 @@ utilities and I is the answer's Fisher information about the means. See docs/met
 """
 
 from collections.abc import Iterable, Sequence
-from itertools import permutations
 
 import numpy as np
 import torch
@@ -14,6 +13,7 @@ from scipy.special import ndtr
 
 from prefbench.errors import InputError, UnsupportedError, option
 from prefbench.numerics.belief import Belief
+from prefbench.numerics.moments_triples import ORDERS
 from prefbench.numerics.normal import log_cdf2
 
 # Every pair of this many items is tried. The best items of larger sets are found by exchange.
@@ -23,7 +23,6 @@ _STARTS = 4
 _EXCHANGES, _TRIPLES = 2, 96
 # Where tastes are independent, a question can only teach about its own items.
 _TIE_BREAKING_SHARE = 0.05
-_ORDERS = np.array(list(permutations(range(3))))
 
 Codes = Sequence[int] | np.ndarray
 
@@ -137,7 +136,7 @@ class Gains:
     def of_triples(self, triples: np.ndarray) -> np.ndarray:
         """The gain from the whole order of each row of three different items."""
         items, place = np.unique(triples, return_inverse=True)
-        best, middle, worst = place.reshape(-1, 3)[:, _ORDERS].reshape(-1, 3).T
+        best, middle, worst = place.reshape(-1, 3)[:, ORDERS].reshape(-1, 3).T
         steps = np.stack([best, middle, best]), np.stack([middle, worst, worst])
         gap, variance, lesson = (table[steps] for table in self._differences(items, items))
         deviation = np.sqrt(variance[:2])
@@ -150,7 +149,7 @@ class Gains:
             upper, lower = torch.autograd.grad(log_chance.sum(), scores)[0].numpy() / deviation
         moved = upper**2 * lesson[0] + lower**2 * lesson[1]
         moved += upper * lower * (lesson[2] - lesson[0] - lesson[1])
-        return (log_chance.detach().exp().numpy() * moved).reshape(-1, len(_ORDERS)).sum(1)
+        return (log_chance.detach().exp().numpy() * moved).reshape(-1, len(ORDERS)).sum(1)
 
 
 def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:

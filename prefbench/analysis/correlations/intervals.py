@@ -5,7 +5,7 @@ estimate with no prior: the composite likelihood of people's triples, with sandw
 """
 
 from dataclasses import dataclass
-from itertools import combinations, permutations, product
+from itertools import combinations, product
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 from prefbench.data.observations import ORDERED_KINDS, Observations
 from prefbench.errors import UnsupportedError
 from prefbench.evaluation.scores import LEVEL, student_quantile
+from prefbench.numerics.moments_triples import ORDERS
 from prefbench.numerics.normal import log_cdf2
 from prefbench.seeds import generator
 
@@ -23,11 +24,10 @@ FEWEST_PEOPLE, MOST_TIED = 40, 0.4
 _TRIPLES, _GROUPS, _STEPS = 1_000_000, 2000, 60
 _TOLERANCE = 1e-3
 _UNSETTLED = "Without shrinkage, these answers leave the covariance unsettled."
-_ORDERS = np.array(list(permutations(range(3))))
 # The sides of a triple, and how each compares in an answer: its pattern is one of 27.
 _SIDES = np.array([[0, 1], [1, 2], [0, 2]])
 _PATTERNS = np.array(list(product((-1, 0, 1), repeat=3)))
-_ORDER_SIGNS = np.sign(np.diff(_ORDERS.argsort(1)[:, _SIDES])[..., 0])
+_ORDER_SIGNS = np.sign(np.diff(ORDERS.argsort(1)[:, _SIDES])[..., 0])
 # (patterns, orders): whether an order agrees with a pattern, whose ties allow either side.
 _ALLOWED = (_PATTERNS[:, None] * _ORDER_SIGNS >= 0).all(2).astype(float)
 # (patterns, patterns): each answer as equal parts of the strict answers that it allows.
@@ -181,9 +181,9 @@ class _Triples:
         count = len(self.columns)
         own = torch.tensor(parameters[self.columns]).expand(6, count, 6).clone().requires_grad_()
         order = np.arange(6)
-        best, middle, worst = (own[order, :, _ORDERS[:, k]] for k in range(3))
+        best, middle, worst = (own[order, :, ORDERS[:, k]] for k in range(3))
         # The side that joins two places of an order is the one opposite to the third.
-        opposite = 3 + np.array([1, 2, 0])[_ORDERS]
+        opposite = 3 + np.array([1, 2, 0])[ORDERS]
         low, whole, high = (own[order, :, opposite[:, k]].exp() for k in range(3))
         rho = ((whole - high - low) / (2 * (high * low).sqrt())).clamp(-0.9999, 0.9999)
         limits = (best - middle) / high.sqrt(), (middle - worst) / low.sqrt()
