@@ -68,14 +68,14 @@ def findings_of(model: Model, price: str | None = None) -> Estimates:
             )
         return _classes(model)
     coding, clusters = model.coding, estimates.clusters
-    reach = float(stdtrit(clusters - 1 if clusters and clusters > 1 else 1e9, 0.975))
+    quantile = float(stdtrit(clusters - 1 if clusters and clusters > 1 else 1e9, 0.975))
     names = estimates.coefficients
     rows: list[Coefficient] = [
         {
             "name": name,
             "estimate": value,
             "std_error": error if np.isfinite(error) else None,
-            "interval": [value - reach * error, value + reach * error]
+            "interval": [value - quantile * error, value + quantile * error]
             if np.isfinite(error)
             else None,
         }
@@ -94,7 +94,7 @@ def findings_of(model: Model, price: str | None = None) -> Estimates:
     if variation := _variation(model):
         found["across_people"] = variation
     if (price := price_name(model, price)) is not None:
-        found |= _willingness(model, rows, price, reach)
+        found |= _willingness(model, rows, price, quantile)
     return found | _classes(model)
 
 
@@ -142,7 +142,7 @@ def price_name(model: Model, price: str | None) -> str | None:
     return price
 
 
-def _willingness(model: Model, rows: list[Coefficient], price: str, reach: float) -> Estimates:
+def _willingness(model: Model, rows: list[Coefficient], price: str, quantile: float) -> Estimates:
     """−β / β_price for the average person, with Fieller's (1954) interval for a ratio."""
     # The average person's tastes come first, and end with the attributes.
     last = max(k for k, row in enumerate(rows) if row["name"] == model.coding.names[-1])
@@ -150,7 +150,7 @@ def _willingness(model: Model, rows: list[Coefficient], price: str, reach: float
     found: Estimates = {"price": price, "willingness_to_pay": []}
     if (ends := rows[at]["interval"]) is None or ends[1] >= 0:
         return found | {"why_no_willingness": f"the coefficient of {price} is not clearly below 0"}
-    slack = reach**2 * model.arrays["estimate_covariance"]
+    slack = quantile**2 * model.arrays["estimate_covariance"]
     beta_price = rows[at]["estimate"]
     for k, row in enumerate(rows[: last + 1]):
         if k == at:

@@ -22,7 +22,7 @@ _MOST_RUNS = 20
 _TRIPLES_PER_FORECAST = 6000
 
 
-class Forecast(TypedDict):
+class ErrorForecast(TypedDict):
     """The estimator's errors with this many answers to each triple: medians over simulations."""
 
     answers_per_triple: int
@@ -43,7 +43,7 @@ class SurveyPlan(TypedDict):
     wanted_error: float
     # None, with no forecasts, where there are more items than the estimator takes.
     answers_per_triple: int | None
-    forecasts: list[Forecast]
+    forecasts: list[ErrorForecast]
 
 
 def plan_survey(items: Sequence[Any], wanted_error: float, seed: int = 0) -> SurveyPlan:
@@ -76,7 +76,7 @@ def plan_survey(items: Sequence[Any], wanted_error: float, seed: int = 0) -> Sur
     return plan | {"answers_per_triple": answers, "forecasts": usable}
 
 
-def _scaled(found: Forecast, wanted_error: float) -> int:
+def _scaled(found: ErrorForecast, wanted_error: float) -> int:
     factor = (found["error"] / wanted_error) ** 2 if math.isfinite(found["error"]) else 2
     return _rounded_up(max(found["answers_per_triple"] * factor, 2 * FEWEST_ANSWERS))
 
@@ -107,7 +107,7 @@ def errors(truth: Probit, mean: np.ndarray, covariance: np.ndarray) -> tuple[flo
     return math.sqrt((wrong**2).mean()), float(np.abs(wrong).max()), math.sqrt((shifted**2).mean())
 
 
-def forecast(n: int, answers: int, seed: int) -> Forecast:
+def forecast(n: int, answers: int, seed: int) -> ErrorForecast:
     triples, found = design_triples(n), []
     for run in range(min(_MOST_RUNS, -(-_TRIPLES_PER_FORECAST // len(triples)))):
         rng = generator(seed, "survey", run)
@@ -118,7 +118,7 @@ def forecast(n: int, answers: int, seed: int) -> Forecast:
             errors(truth, *moments.estimate(n, triples, counts)) if usable else [np.inf] * 3
         )
     error, largest, mean_error = np.median(found, axis=0).tolist()
-    return Forecast(
+    return ErrorForecast(
         answers_per_triple=answers,
         answers=answers * len(triples),
         error=error,

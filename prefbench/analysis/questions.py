@@ -95,50 +95,53 @@ class Gains:
                 "This model learns nothing from a person's answers, so no question is better than "
                 "another. Use a personal model, such as probit-ranking."
             )
-        # Utilities have no origin, so a lone item is measured against the average of all.
+        # Utilities have no origin, so a single item is measured against the average of all.
         origin = wanted / wanted.sum() if wanted.sum() > 1 else np.full_like(wanted, 1 / len(rows))
         centred = rows - origin @ rows
         centred[wanted == 0] = 0
-        # C·J·C = rows·diag(sign)·reachᵀ + its transpose + diag(own²) − centring·centringᵀ.
+        # C·J·C = rows·diag(sign)·rightᵀ + its transpose + diag(own²) − centring·centringᵀ.
         self._own, gram = own_share * belief.diagonal * wanted, centred.T @ centred
         centred *= self._own[:, None]
-        self._reach = rows @ (gram * sign[:, None] / 2)
-        self._reach += centred
+        self._right = rows @ (gram * sign[:, None] / 2)
+        self._right += centred
         self._centring = self._own / np.sqrt(wanted.sum()) * (wanted.sum() > 1)
-        self._lesson = 2 * np.einsum("ij,ij,j->i", rows, self._reach, sign)
-        self._lesson += self._own**2 - self._centring**2
+        # Its diagonal: ‖J·C·e‖² for each item's unit vector e.
+        self._squared_norm = 2 * np.einsum("ij,ij,j->i", rows, self._right, sign)
+        self._squared_norm += self._own**2 - self._centring**2
 
     def alone(self, items: np.ndarray) -> np.ndarray:
         """The gain from seeing each item's utility itself, once."""
-        return self._lesson[items] / (self._variance[items] + self._belief.noise[items] + 1e-12)
+        variance = self._variance[items] + self._belief.noise[items]
+        return self._squared_norm[items] / (variance + 1e-12)
 
     def _differences(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
-        """For each first less each second: its mean, its variance when asked, and (C·J·C)'s."""
-        rows, reach = self._rows[first] * self._sign, self._reach[first] * self._sign
+        """For each d, a first less a second: its mean, its variance when asked, and ‖J·C·d‖²."""
+        rows, right = self._rows[first] * self._sign, self._right[first] * self._sign
         total, mean = self._variance + self._belief.noise, self._belief.mean
         # Copying the rows of a whole catalogue would take longer than multiplying them.
         part = slice(None) if 2 * len(second) > len(mean) else second
-        products = np.vstack([rows, reach]) @ self._rows[part].T
-        products[len(first) :] += rows @ self._reach[part].T
+        products = np.vstack([rows, right]) @ self._rows[part].T
+        products[len(first) :] += rows @ self._right[part].T
         covariance, shared = np.split(products if part is second else products[:, second], 2)
         variance = total[first, None] + total[second] - 2 * covariance
         shared -= np.outer(self._centring[first], self._centring[second])
-        lesson = self._lesson[first, None] + self._lesson[second] - 2 * shared
-        return mean[first, None] - mean[second], variance.clip(min=1e-9 * total.max()), lesson
+        squared_norm = self._squared_norm[first, None] + self._squared_norm[second] - 2 * shared
+        gap = mean[first, None] - mean[second]
+        return gap, variance.clip(min=1e-9 * total.max()), squared_norm
 
     def of_pairs(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """The gain of each first item against each second one, where they differ."""
-        gap, variance, lesson = self._differences(first, second)
-        square = np.minimum(gap * gap / variance, 400)
-        upset = ndtr(-np.sqrt(square))
-        return lesson / variance * np.exp(-square) / (2 * np.pi * upset * (1 - upset))
+        gap, variance, squared_norm = self._differences(first, second)
+        z_squared = np.minimum(gap * gap / variance, 400)
+        tail = ndtr(-np.sqrt(z_squared))
+        return squared_norm / variance * np.exp(-z_squared) / (2 * np.pi * tail * (1 - tail))
 
     def of_triples(self, triples: np.ndarray) -> np.ndarray:
         """The gain from the whole order of each row of three different items."""
         items, place = np.unique(triples, return_inverse=True)
         best, middle, worst = place.reshape(-1, 3)[:, ORDERS].reshape(-1, 3).T
         steps = np.stack([best, middle, best]), np.stack([middle, worst, worst])
-        gap, variance, lesson = (table[steps] for table in self._differences(items, items))
+        gap, variance, squared_norm = (table[steps] for table in self._differences(items, items))
         deviation = np.sqrt(variance[:2])
         rho = ((variance[2] - variance[0] - variance[1]) / (2 * deviation.prod(0))).clip(
             -0.999, 0.999
@@ -147,9 +150,9 @@ class Gains:
             scores = torch.tensor((gap[:2] / deviation).clip(-8, 8)).float().requires_grad_()
             log_chance = log_cdf2(scores[0], scores[1], torch.tensor(rho).float())
             upper, lower = torch.autograd.grad(log_chance.sum(), scores)[0].numpy() / deviation
-        moved = upper**2 * lesson[0] + lower**2 * lesson[1]
-        moved += upper * lower * (lesson[2] - lesson[0] - lesson[1])
-        return (log_chance.detach().exp().numpy() * moved).reshape(-1, len(ORDERS)).sum(1)
+        squared_move = upper**2 * squared_norm[0] + lower**2 * squared_norm[1]
+        squared_move += upper * lower * (squared_norm[2] - squared_norm[0] - squared_norm[1])
+        return (log_chance.detach().exp().numpy() * squared_move).reshape(-1, len(ORDERS)).sum(1)
 
 
 def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ class Point(TypedDict):
 
 
 @dataclass(frozen=True)
-class _Order:
+class _Ranker:
     """Someone with one order, who can be asked about any items in its `askable` rows."""
 
     item: np.ndarray
@@ -48,7 +48,7 @@ class _Order:
     scored: np.ndarray
 
     @classmethod
-    def of(cls, data: Observations, own: np.ndarray, rng: np.random.Generator) -> "_Order":
+    def of(cls, data: Observations, own: np.ndarray, rng: np.random.Generator) -> "_Ranker":
         rows = rng.permutation(data.rows_of(own[[data.sizes[own].argmax()]]))
         held, askable = np.split(rows, [max(2, round(len(rows) * _HELD_OUT_SHARE))])
         pairs = np.array(list(combinations(np.sort(held[:_MOST_SCORED_PAIRS]), 2)))
@@ -66,7 +66,7 @@ class _Order:
 
 
 @dataclass(frozen=True)
-class _Votes:
+class _Voter:
     """Someone who judged separate pairs, and can be asked each of the `askable` ones once."""
 
     item: np.ndarray
@@ -74,7 +74,7 @@ class _Votes:
     scored: np.ndarray
 
     @classmethod
-    def of(cls, data: Observations, own: np.ndarray, rng: np.random.Generator) -> "_Votes":
+    def of(cls, data: Observations, own: np.ndarray, rng: np.random.Generator) -> "_Voter":
         pairs = data.rows_of(rng.permutation(own)).reshape(-1, 2)
         held, askable = np.split(pairs, [max(1, round(len(pairs) * _HELD_OUT_SHARE))])
         return cls(data.item, askable[:_MOST_SCORED_PAIRS], held[:_MOST_SCORED_PAIRS])
@@ -124,7 +124,7 @@ def question_curves(
     weight = np.bincount(person, data.weights("score"))
     data = replace(data, person=person, people=known, asked=True)
     owns = np.split(data.by_person.order, data.by_person.offsets[1:-1])
-    subjects = [(_Votes if data.separate else _Order).of(data, own, rng) for own in owns]
+    subjects = [(_Voter if data.separate else _Ranker).of(data, own, rng) for own in owns]
     test_set = _test_set(data, np.concatenate([x.scored for x in subjects]), weight)
 
     def answers(asked: list[list[np.ndarray]], count: int) -> Observations:
@@ -143,8 +143,8 @@ def question_curves(
     with repeatable(model.device), progress.task("Asking", most) as advance:
         for count in range(most):
             beliefs = model.condition(answers(chosen, count)).beliefs()
-            for subject, belief, own, rival in zip(subjects, beliefs, chosen, random, strict=True):
-                if count < len(rival):
+            for subject, belief, own, drawn in zip(subjects, beliefs, chosen, random, strict=True):
+                if count < len(drawn):
                     own.append(subject.chosen(belief, size, own))
             advance(1)
     counts = [count for count in _COUNTS if count < most] + [most]
@@ -160,14 +160,14 @@ def _test_set(data: Observations, pairs: np.ndarray, weight: np.ndarray) -> Test
 
 def _points(counts: list[int], found: list[tuple[Scores, Scores]]) -> list[Point]:
     # Random questions get the benefit of any luck: their best log-loss up to each count.
-    floor = np.minimum.accumulate([random.log_loss for _, random in found])
+    running_minimum = np.minimum.accumulate([random.log_loss for _, random in found])
 
     def worth(loss: float) -> float | None:
-        if loss < floor[-1]:
+        if loss < running_minimum[-1]:
             return None
-        place = int(np.argmax(floor <= loss))
+        place = int(np.argmax(running_minimum <= loss))
         around = [place, max(place - 1, 0)]
-        return float(np.interp(loss, floor[around], np.array(counts)[around]))
+        return float(np.interp(loss, running_minimum[around], np.array(counts)[around]))
 
     points: list[Point] = []
     for count, (chosen, random) in zip(counts, found, strict=True):

@@ -72,21 +72,21 @@ def probit_intervals(
     tails = (1 - LEVEL) / 2 / np.array([1, len(first)])
     quantiles = [student_quantile(1 - tail, triples.fewest_people - 1) for tail in tails]
     quantile = np.repeat(quantiles, [2 * n, len(pairs)])
-    centres, reaches = [], []
-    for reading in [_SHUFFLED, np.eye(len(_PATTERNS))][: 1 + triples.has_ties]:
-        parameters, errors = triples.solve(fitted, reading)
+    centres, half_widths = [], []
+    for tie_rule in [_SHUFFLED, np.eye(len(_PATTERNS))][: 1 + triples.has_ties]:
+        parameters, errors = triples.solve(fitted, tie_rule)
         slopes = torch.autograd.functional.jacobian(targets, torch.tensor(parameters)).numpy()
         centres.append(targets(torch.tensor(parameters)).numpy())
-        reaches.append(quantile * np.linalg.norm(errors @ slopes.T, axis=0))
+        half_widths.append(quantile * np.linalg.norm(errors @ slopes.T, axis=0))
     # Shuffling ties understates gaps, and leaving them unordered overstates them. On generated star
     # ratings, the truth lay between the two, or beyond by about their typical distance at most.
     distances = np.split(centres[0] - centres[-1], [n, 2 * n])
-    reach = reaches + np.concatenate(
+    widened = half_widths + np.concatenate(
         [np.full(len(x), (x @ x / max(len(x), 1)) ** 0.5) for x in distances]
     )
     ends = [
         _moved(x, sign * by, 2 * n)
-        for x, by in zip(centres, reach, strict=True)
+        for x, by in zip(centres, widened, strict=True)
         for sign in (-1, 1)
     ]
     ends.append(targets(torch.tensor(fitted)).numpy())
@@ -153,9 +153,9 @@ class _Triples:
             raise UnsupportedError(f"{tied:.0%} of pairs are tied, which hides the covariance.")
         self.has_ties = bool(tied)
 
-    def solve(self, start: np.ndarray, reading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def solve(self, start: np.ndarray, tie_rule: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The likeliest parameters, by scoring, and each group's part in their error."""
-        counts = self.answers.sum(0).reshape(-1, len(_PATTERNS)) @ reading
+        counts = self.answers.sum(0).reshape(-1, len(_PATTERNS)) @ tie_rule
         parameters, (logs, scores) = start, self._patterns(start)
         for _ in range(_STEPS):
             information = np.zeros((self.size, self.size))
@@ -165,7 +165,7 @@ class _Triples:
             inverse = np.linalg.pinv(information, rtol=1e-10, hermitian=True)
             step = inverse @ (counts.ravel() @ self._over_all(scores))
             if np.abs(step).max() < _TOLERANCE:
-                return parameters, (self.answers @ self._over_all(reading @ scores)) @ inverse
+                return parameters, (self.answers @ self._over_all(tie_rule @ scores)) @ inverse
             step /= max(1, np.abs(step).max())
             for length in 0.5 ** np.arange(8):
                 tried = self._patterns(parameters + length * step)

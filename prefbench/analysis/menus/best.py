@@ -65,8 +65,10 @@ def best_menu(
         raise InputError(
             f"A menu of {size:,} cannot be made from {n:,} items. Change {option('--size')}."
         )
-    hope = mean + 2 * np.sqrt(tastes.variance + tastes.noise)
-    candidates = np.sort(offered[np.argsort(-hope[offered], kind="stable")[:MOST_CANDIDATES]])
+    upper_bound = mean + 2 * np.sqrt(tastes.variance + tastes.noise)
+    candidates = np.sort(
+        offered[np.argsort(-upper_bound[offered], kind="stable")[:MOST_CANDIDATES]]
+    )
     # Where everyone is alike, the best menu holds the items of highest mean.
     means_suffice = size == 1 or len(_crowd(anyone, offered[:1], 4).weight) == 1
     considered = MOST_CANDIDATES if n > MOST_CANDIDATES else None
