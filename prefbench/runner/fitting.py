@@ -164,10 +164,10 @@ def split_of(model: Model) -> Fold:
     if data.content != origin["content"]:
         raise InputError(changed)
     whole, features = Row(data, choice).shared_data.load(), None
-    if "held_out" in origin:
-        whole = replace(whole, separate=model.record.separate)
-    else:
+    if is_format_1 := "held_out" not in origin:
         whole = _with_units_of_format_1(whole)
+    else:
+        whole = replace(whole, separate=model.record.separate)
     then = origin["feature_identity"]
     if "feature_description" in origin or (data.dataset and then.get("tmdb")):
         row = Row(data, choice.settled(whole.items.responses))
@@ -176,11 +176,11 @@ def split_of(model: Model) -> Fold:
             raise InputError(f"The source of the features of {changed}")
         features = row.shared_features(model.device).load()
     fold = fold_of(whole, features, protocol)
-    # Format 1 recorded a digest of all the rows, in their order.
-    now = (
-        {"held_out": _held_out(fold)} if "held_out" in origin else {"observations": whole.digest()}
-    )
-    if fold.whole.items.labels != model.items or not now.items() <= origin.items():
+    if is_format_1:
+        is_same = whole.digest() == origin.get("observations")
+    else:
+        is_same = _held_out(fold) == origin["held_out"]
+    if not is_same or fold.whole.items.labels != model.items:
         raise InputError(
             f"{name} is read differently now, so this model's test users cannot be found. Train "
             f"it again, or score it on other people with {option('--test', 'FILE')}."
