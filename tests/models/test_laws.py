@@ -66,6 +66,7 @@ def every(*kinds, but=()):
 
 NAMED = [kind for kind in KINDS if kind != "anonymous"]
 PAIRED = ["pairs", "anonymous"]
+WITH_COVARIATE = [kind for kind in KINDS if kind.endswith("covariate")]
 
 
 @cache
@@ -206,6 +207,23 @@ def test_people_of_tiny_weight_do_not_choose_the_number_of_classes():
     assert len(alone.class_shares) == len(in_a_crowd.class_shares) > 1
 
 
+@every(*PAIRED)
+def test_a_count_is_its_copies_in_a_fit(family, kind):
+    assert_alike(*(fit(family, frame) for frame in counted(study(kind))), kind, 1e-4)
+
+
+@every("anonymous")
+@pytest.mark.parametrize("column", ["survey", "young"])
+def test_anonymous_counts_stay_many_people_beside_a_weight_or_a_covariate(family, kind, column):
+    pairs = study(kind).assign(**{column: 1 + study(kind).index % 2})
+    counts, copies = (fit(family, frame) for frame in counted(pairs))
+    tasks = tasks_for(pairs.drop(columns=column)).assign(young=1)
+    assert counts.choice_probabilities(tasks) == pytest.approx(
+        copies.choice_probabilities(tasks), abs=1e-4
+    )
+    assert coefficients(counts) == pytest.approx(coefficients(copies), abs=1e-4)
+
+
 @every()
 def test_weights_of_one_and_of_zero_change_no_score(family, kind):
     model, test = fitted(family, kind), others(kind)
@@ -305,6 +323,30 @@ def test_every_way_to_ask_about_a_pair_gives_one_answer(family, kind, order, tmp
         found["shares"] = prefbench.Person(model, answers).shares(["b", "e"])[0]
     expected = model.predict([list(order)], [["b", "e"]])[0]
     assert found == pytest.approx(dict.fromkeys(found, expected), abs=1e-4)
+
+
+@every(*WITH_COVARIATE, but=PAIRS_ONLY)
+def test_every_way_to_ask_about_a_table_gives_one_answer(family, kind, tmp_path, cli_json):
+    model, people, plug_in = fitted(family, kind), others(kind, 2), PLUG_INS.get(family)
+    one = people[people.user == 110]
+    tasks = tasks_for(one)
+    model.save(path := tmp_path / "model.npz")
+    one.to_csv(tmp_path / "given.csv", index=False)
+    tasks.to_csv(tmp_path / "tasks.csv", index=False)
+    words = ["--tasks", tmp_path / "tasks.csv", "--given", tmp_path / "given.csv"]
+    if plug_in:
+        words += ["--family", plug_in]
+    reloaded = prefbench.load_model(path, family=plug_in, device="cpu")
+    expected = pytest.approx(model.choice_probabilities(tasks, one, **reading(one)), abs=1e-4)
+    assert cli_json("predict", path, *words, "--covariate", "young")["probabilities"] == expected
+    assert reloaded.choice_probabilities(tasks, people, **reading(one)) == expected
+
+    person = prefbench.Person(model, prefbench.load(one, **reading(one)))
+    rows = pd.DataFrame(prefbench.predict(model, people=people, **reading(one))["rows"])
+    theirs = rows[rows.user == 110].set_index("item")["mean"][ITEMS].to_numpy()
+    # The mixed logit integrates on a few points, which on tied orders vary with the batch.
+    tolerance = 0.05 if (family, kind) == ("mixed-logit", "stars-covariate") else 1e-4
+    assert theirs == pytest.approx(person.utilities()["mean"][ITEMS].to_numpy(), abs=tolerance)
 
 
 @every("orders", "pairs")
