@@ -18,7 +18,7 @@ from prefbench.evaluation.scores import Scores, log_loss_gain, mark, score
 from prefbench.evaluation.splits import user_count
 from prefbench.models.baselines.neural import network
 from prefbench.models.baselines.neural.batches import padded_answers, rows_of
-from prefbench.models.baselines.neural.network import Reading
+from prefbench.models.baselines.neural.network import PersonReading
 from prefbench.models.baselines.neural.training import Architecture, Schedule, Trainer
 from prefbench.models.estimates import CodedModel
 from prefbench.models.logit.multinomial import Logit, gumbel_noise
@@ -67,7 +67,7 @@ class NeuralPosterior(Posterior):
         return rows_of(data, self.model.coding, self.model.arrays["tastes"], self.model.device)
 
     @conditioned_once
-    def _readings(self) -> Iterator[tuple[np.ndarray, Reading]]:
+    def _readings(self) -> Iterator[tuple[np.ndarray, PersonReading]]:
         given, device = self.given.one_by_one(np.random.default_rng(0)), self.model.device
         rows = self._rows(given)
         for people, index in padded_answers(given):

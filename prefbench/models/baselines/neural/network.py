@@ -47,7 +47,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Reading:
+class PersonReading:
     """What the network made of each person's answers."""
 
     taste: Tensor
@@ -76,7 +76,7 @@ def directions(weights: Parameters, rows: Rows) -> Tensor:
     return of_item + rows.design @ weights["attribute_factor"] if rows.design.shape[-1] else of_item
 
 
-def read(weights: Parameters, given: Rows, chose: Tensor) -> Reading:
+def read(weights: Parameters, given: Rows, chose: Tensor) -> PersonReading:
     """`chose` says which people picked their items themselves."""
     audience = _audience(weights, given, chose)
     guess = audience @ weights["audience_taste"]
@@ -89,7 +89,7 @@ def read(weights: Parameters, given: Rows, chose: Tensor) -> Reading:
     return replace(fit, taste=fit.taste + out[:, 2:], common_scale=common, personal_scale=personal)
 
 
-def _fitted(weights: Parameters, given: Rows, guess: Tensor) -> tuple[Reading, Tensor]:
+def _fitted(weights: Parameters, given: Rows, guess: Tensor) -> tuple[PersonReading, Tensor]:
     """Newton steps on a logit of all pairs within answers; and how much each person has told."""
     sizes = (~given.level.isnan()).sum(2)[..., None, None]
     known, won = given.comparisons()
@@ -120,12 +120,12 @@ def _fitted(weights: Parameters, given: Rows, guess: Tensor) -> tuple[Reading, T
         pull = by_item(surprise(taste, liking)) - liking * own_precision
         liking = liking + pull / (own_precision + 2 * seen)
     ones = torch.ones_like(taste[:, 0])
-    fit = Reading(taste, root, ones, ones, key, liking, 1 / (own_precision + seen))
+    fit = PersonReading(taste, root, ones, ones, key, liking, 1 / (own_precision + seen))
     return fit, degree.sum((1, 2))[:, None]
 
 
 def utilities(
-    weights: Parameters, reading: Reading, shown: Rows, person: Tensor | None = None
+    weights: Parameters, reading: PersonReading, shown: Rows, person: Tensor | None = None
 ) -> Tensor:
     """Of the rows shown to each person, or of a flat list of rows and the person of each."""
     person = _each(shown) if person is None else person
