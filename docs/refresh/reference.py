@@ -32,6 +32,19 @@ _ALIASES = {
     "Source": "`onehot`, `default`, `llm`, or [features of your own](../data.md#item-features)",
     "Table": "As an argument, a path, a DataFrame or `Observations`",
 }
+# Where a class has members that only the package needs, these are the ones for users.
+_FOR_USERS = {
+    "Observations": (
+        "from_rows from_orders item_counts is_anonymous unit person_count counts stranger_counts "
+        "survey_weight influence weights digest owners select rows_of take take_rows "
+        "without_items keep_items"
+    ).split(),
+    "Model": (
+        "fit condition answer probabilities task_probabilities beliefs utilities choice_shares "
+        "writes taste_names coding check with_features caveats coded predict choice_probabilities "
+        "save"
+    ).split(),
+}
 
 
 def pages() -> dict[Path, str]:
@@ -136,7 +149,8 @@ def _members(kind: type) -> Iterator[tuple[str, str]]:
         member = getattr(member, "__func__", member)
         is_method = inspect.isfunction(member)
         is_property = isinstance(member, property | functools.cached_property)
-        if name[0] != "_" and (is_method or is_property) and member.__doc__:
+        is_public = name[0] != "_" and name in _FOR_USERS.get(kind.__name__, [name])
+        if is_public and (is_method or is_property) and member.__doc__:
             call = _signature(name, member, math.inf) if is_method else name
             yield f"`{call}`", " ".join(member.__doc__.split())
 

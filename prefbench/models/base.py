@@ -27,7 +27,6 @@ from prefbench.numerics.belief import Belief
 from prefbench.optim.backend import Solution
 
 UNCONVERGED = "the fit did not converge"
-IGNORES_COVARIATES = "it ignores the covariates"
 
 
 @dataclass(frozen=True)
@@ -141,6 +140,7 @@ class Model:
 
     @property
     def coding(self) -> Coding:
+        """What multiplies the tastes. With none saved, each item has a constant and that is all."""
         return self.own_coding or Coding(len(self.items))
 
     @property

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from prefbench.data.observations import Observations
 from prefbench.errors import InputError, UnsupportedError, option
 from prefbench.models import archive, options
-from prefbench.models.base import IGNORES_COVARIATES, Model
+from prefbench.models.base import Model
 from prefbench.models.header import Header
 from prefbench.models.registry import FAMILIES, KNOWN_PROBIT, Family, installed_family
 from prefbench.models.settings import Settings
@@ -22,6 +22,7 @@ from prefbench.seeds import derive_seed
 EXPRESSIVE_FEATURES = (
     "the features have as many dimensions as there are items, so they can express anything"
 )
+IGNORES_COVARIATES = "it ignores the covariates"
 IGNORES_ATTRIBUTES = "it ignores the attributes, and knows each alternative only by its name"
 
 
