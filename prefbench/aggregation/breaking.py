@@ -45,8 +45,7 @@ def uncapped_weights(data: Observations) -> np.ndarray | None:
     """Each observation's weight as in a fit, though nobody is weighted down. None means 1."""
     if data.survey_weight is None:
         return data.weight
-    # Undoing the cap leaves rounding errors, which would turn a draw into a majority.
-    return data.person_weights("fit", capped=False).round(12)[data.respondent] * data.repeats
+    return data.person_weights("fit", capped=False)[data.respondent] * data.repeats
 
 
 def comparisons_of(data: Observations, weight: np.ndarray | None) -> np.ndarray:

@@ -27,7 +27,7 @@ _HELP = {
     "occasions": (
         None,
         "Whether a ranking is its user's one order, or one of their separate answers. "
-        "[default: separate where users have tasks]",
+        "[default: separate where a user has several]",
     ),
     "missing": ("VALUE", "A value that means 'no answer'."),
     "sheet": ("NAME", "The sheet of a workbook."),

@@ -14,9 +14,9 @@ RESPONSES = '{"prompt": "Why?", "responses": ["So.", "No."], "annotator": "u"}\n
 @pytest.mark.parametrize(
     ("text", "name", "separate"),
     [
-        (RANKS, "a.csv", True),
+        (RANKS, "a.csv", False),
         (RANKS + SECOND, "a.csv", True),
-        (RESPONSES, "a.jsonl", True),
+        (RESPONSES + RESPONSES.replace("Why", "How"), "a.jsonl", True),
         (RESPONSES.replace("annotator", "remark"), "a.jsonl", False),
         (RANKS.replace(",1,a", ",,a").replace(",1,b", ",,b"), "a.csv", False),
         (RANKS.replace("rank", "rating"), "a.csv", False),
@@ -43,7 +43,7 @@ def test_the_option_is_refused_where_answers_are_always_separate(text, refusal):
     assert refusal(text, occasions="one").endswith("always separate answers. Drop --occasions.")
 
 
-def test_with_one_occasion_a_task_column_changes_no_score():
+def test_a_task_column_that_only_repeats_the_user_changes_no_score():
     user, item = np.indices((30, 5)).reshape(2, -1)
     rank = np.random.default_rng(0).random((30, 5)).argsort().ravel() + 1
     orders = pd.DataFrame({"user": user, "item": item, "rank": rank})
@@ -52,4 +52,4 @@ def test_with_one_occasion_a_task_column_changes_no_score():
         [row] = prefbench.table(data, models=["logit"], seeds=1, queries=500, **options)["rows"]
         return row["context"], row["cells"]["logit"]["log_loss_mean"]
 
-    assert scores(orders.assign(task=1), occasions="one") == scores(orders)
+    assert scores(orders.assign(task=1)) == scores(orders)

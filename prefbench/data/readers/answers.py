@@ -174,7 +174,7 @@ def described(reading: Reading, data: Observations, what: str) -> Observations:
 
 
 def _is_separate(reading: Reading, data: Observations) -> bool:
-    """Whether answers are from separate occasions. The columns decide, so that no row can."""
+    """Whether answers are from separate occasions: whether any user's answers come in tasks."""
     wanted = reading.options.occasions
     if data.kind not in ORDERED_KINDS or data.attributes:
         if wanted and reading.known is None:
@@ -186,8 +186,7 @@ def _is_separate(reading: Reading, data: Observations) -> bool:
         return True
     if wanted:
         return wanted == "separate"
-    has_tasks = "task" in reading.used.values() or data.items.responses
-    if data.is_anonymous or not has_tasks:
+    if not data.has_repeats:
         return False
     reading.notes.append(
         f"A user's tasks are separate answers ({as_flag('--occasions', 'one')} takes each as "
