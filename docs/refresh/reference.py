@@ -34,16 +34,12 @@ _ALIASES = {
 }
 # Where a class has members that only the package needs, these are the ones for users.
 _FOR_USERS = {
-    "Observations": (
-        "from_rows from_orders item_counts is_anonymous unit person_count counts stranger_counts "
-        "survey_weight influence weights digest owners select rows_of take take_rows "
-        "without_items keep_items"
-    ).split(),
-    "Model": (
-        "fit condition answer probabilities task_probabilities beliefs utilities choice_shares "
-        "writes taste_names coding check with_features caveats coded predict choice_probabilities "
-        "save"
-    ).split(),
+    "Observations": """from_rows from_orders item_counts is_anonymous unit person_count counts
+        stranger_counts survey_weight influence weights digest owners select rows_of take take_rows
+        without_items keep_items""",
+    "Model": """fit condition answer probabilities task_probabilities beliefs utilities
+        choice_shares writes taste_names coding check with_features caveats coded predict
+        choice_probabilities save""",
 }
 
 
@@ -149,7 +145,7 @@ def _members(kind: type) -> Iterator[tuple[str, str]]:
         member = getattr(member, "__func__", member)
         is_method = inspect.isfunction(member)
         is_property = isinstance(member, property | functools.cached_property)
-        is_public = name[0] != "_" and name in _FOR_USERS.get(kind.__name__, [name])
+        is_public = name[0] != "_" and name in _FOR_USERS.get(kind.__name__, name).split()
         if is_public and (is_method or is_property) and member.__doc__:
             call = _signature(name, member, math.inf) if is_method else name
             yield f"`{call}`", " ".join(member.__doc__.split())
