@@ -256,16 +256,22 @@ def without_covariates(data):
     return replace(data, people=None)
 
 
-@pytest.mark.parametrize(("shared", "least_gain"), [(0, -0.002), (1, 0.05)])
-def test_whole_orders_and_draws_from_them_give_one_fit(shared, least_gain, monkeypatch):
-    train = orders(60, 30, 24, shared)
-    test_set = draw_test_set(orders(500, 30, 8, shared, seed=1), 4, 3000, 0)
+@pytest.mark.parametrize(
+    ("people", "items", "each", "shared", "least_gain"),
+    [(60, 30, 24, 0, -0.002), (60, 30, 24, 1, 0.05), (1000, 400, 12, 0.8, 0.01)],
+    ids=["independent", "few people", "many items"],
+)
+def test_whole_orders_and_draws_from_them_give_one_fit(
+    people, items, each, shared, least_gain, monkeypatch
+):
+    train = orders(people, items, each, shared)
+    test_set = draw_test_set(orders(500, items, 8, shared, seed=1), 4, 3000, 0)
     whole = prefbench.fit(train, "probit-ranking")
     monkeypatch.setattr(orders_fit, "_MOST_COST", 0)
     drawn = prefbench.fit(train, "probit-ranking")
     assert not drawn.caveats
     assert loss_on(test_set, drawn) == pytest.approx(loss_on(test_set, whole), abs=0.003)
-    assert drawn.tastes().shift.numpy() == pytest.approx(whole.tastes().shift.numpy(), abs=0.06)
+    assert (drawn.tastes().shift - whole.tastes().shift).abs().mean() < 0.03
     logit = prefbench.fit(train, "logit")
     assert loss_on(test_set, logit) - loss_on(test_set, drawn) > least_gain
 

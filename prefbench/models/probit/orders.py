@@ -11,10 +11,12 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
+from scipy.special import ndtri
 from torch import Tensor
 
 from prefbench.data.observations import Observations
-from prefbench.data.shuffles import strict_orders
+from prefbench.data.shuffles import sample_users, strict_orders
 from prefbench.models import priors
 from prefbench.models.audiences import audience_share, audiences
 from prefbench.models.coding import Coding
@@ -32,9 +34,9 @@ from prefbench.models.probit.tastes import Tastes
 from prefbench.models.settings import Settings
 from prefbench.numerics import orthant
 from prefbench.numerics.utilities import Utilities, look_up
-from prefbench.optim.backend import Minibatches, normal_start
+from prefbench.optim.backend import Minibatches
 from prefbench.optim.draws import Sampler, as_tensor
-from prefbench.seeds import derive_seed
+from prefbench.seeds import derive_seed, generator
 
 # A pass costs the square of each order's length, and its factorisation as much again at this
 # length. At this total, passes were measured to take as long as the shortest stream.
@@ -45,8 +47,10 @@ _DRAWN_ITEMS = 16
 _SWEEPS = 3
 # Drawn pairs of items: the least, how many each parameter needs, and the most draws.
 _LEAST_PAIRS, _PAIRS_PER_PARAMETER, _MOST_DRAWS = 2e6, 5000, 1e6
-# Adam's rate, and an item's standard deviation by the factors at the start. Both were set by trial.
-_RATE, _FIRST_DEVIATION = 0.05, 0.6
+# Adam's, set by trial.
+_RATE = 0.05
+# Enough for a start along the principal axes.
+_SAMPLED_ROWS_PER_ITEM, _SUBSPACE_STEPS = 500, 16
 # The share of the draws that a pilot fit gets.
 _PILOT_SHARE = 0.1
 # The precision that a weak factor meets, as a share of how far noise may reach. On generated
@@ -182,7 +186,44 @@ class _DrawnOrders:
             mean = mean - shifts.sum(2).diff(dim=0) * (items[1:] >= 0)
         yield self.total * orthant.log_probability(mean, covariance, _SWEEPS).mean()
 
-    def first_factor(self, space: Parametrisation, _: Tastes, __: FactorPrior, rank: int) -> Tensor:
-        """Random loadings, for the items that anyone judged."""
-        axes = normal_start(derive_seed(self._seed, "start"), len(space.usage), rank)
-        return axes.to(space.usage) * (space.usage > 0)[:, None] * _FIRST_DEVIATION / rank**0.5
+    def first_factor(
+        self, space: Parametrisation, tastes: Tastes, _prior: FactorPrior, rank: int
+    ) -> Tensor:
+        """From a random start, items that are seldom drawn would take too long to find a factor."""
+        mean = tastes.mean.cpu().numpy()
+        loadings = _principal_loadings(self._sampler.data, mean, rank, self._seed)
+        return torch.column_stack([space.nearest(column) for column in loadings.T])
+
+
+def _principal_loadings(data: Observations, mean: np.ndarray, rank: int, seed: int) -> np.ndarray:
+    """Rough loadings: the principal axes of the orders' normal scores, less their means."""
+    data = sample_users(data, seed, _SAMPLED_ROWS_PER_ITEM * len(mean), len(data))
+    owner, tiers = data.owners(), data.tiers
+    middle = np.repeat((tiers[:-1] + tiers[1:]) / 2, np.diff(tiers)) - data.offsets[owner]
+    residual = -ndtri(middle / data.sizes[owner]) * np.sqrt(1 + mean.var()) - mean[data.item]
+    residual -= (np.bincount(owner, residual) / data.sizes.clip(min=1))[owner]
+    weight = data.weights("fit")
+
+    def by_person(values: np.ndarray) -> csr_array:
+        return csr_array((values, data.item, data.offsets), (len(data), len(mean)))
+
+    # Subspace iteration on the covariances between different items, scaled to be equally noisy.
+    scale = np.bincount(data.item, weight[owner], len(mean)).clip(min=1) ** -0.5
+    scores = by_person(residual * scale[data.item] * np.sqrt(weight)[owner])
+    diagonal = np.bincount(data.item, np.square(scores.data), len(mean))[:, None]
+    images = generator(seed, "start").standard_normal((len(mean), rank))
+    for _ in range(_SUBSPACE_STEPS):
+        axes = np.linalg.qr(images).Q
+        images = scores.T @ (scores @ axes)
+    strengths, turn = np.linalg.eigh(axes.T @ (images - diagonal * axes))
+    axes = scale[:, None] * axes @ turn
+    # What stands out from the noise (Marchenko and Pastur) gives each axis's variance, by least
+    # squares over the pairs of items that people judged.
+    judged = by_person(np.ones(len(owner)))
+    aspect = weight @ np.square(judged @ np.square(scale)) / len(mean)
+    excess = strengths - residual.var() * (2 * np.sqrt(aspect) + aspect)
+    variance = excess.clip(min=0) / (weight @ np.square(judged @ np.square(axes))).clip(min=1e-20)
+    # A column of zeros could never grow.
+    least = 0.01 / (priors.item_shares(data) @ np.square(axes)).clip(min=1e-20) / rank
+    # No loading exceeds an item's whole deviation.
+    return (axes * np.sqrt(variance + least)).clip(-1, 1)
