@@ -10,7 +10,7 @@ import json
 import sys
 import time
 from contextlib import suppress
-from itertools import combinations, cycle
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -18,15 +18,16 @@ import pandas as pd
 import prefbench
 
 ITEMS = np.array([f"item {number}" for number in range(12)])
-# Quick work is repeated for this long, and its cheapest call counts.
+# Quick work is repeated for this long or this often, and its cheapest call counts.
 SECONDS = 0.2
+MOST_CALLS = 25
 MARKET = pd.DataFrame({"item": ITEMS[:3], "price": [1.5, 2, 2.5], "organic": [0, 1, 1]})
 
 
 def cost(work):
     """The least CPU and wall seconds of a call of `work`, and its first result."""
     laps, results = [], []
-    while sum(wall for _, wall in laps) < SECONDS:
+    while len(laps) < MOST_CALLS and sum(wall for _, wall in laps) < SECONDS:
         cpu, wall = time.process_time(), time.perf_counter()
         results.append(work())
         laps.append((time.process_time() - cpu, time.perf_counter() - wall))
@@ -69,12 +70,13 @@ def on_orders(family):
     yield "predict, 100,000 pairs given 4", lambda: model.predict(given, pairs), log_loss
 
     order, others = [ITEMS[:4].tolist()], ITEMS[4:].tolist()
-    two, three = cycle(combinations(others, 2)), cycle(combinations(others, 3))
+    # A person may remember answers, so none is asked for twice.
+    two, three = combinations(others, 2), combinations(others, 3)
     person = prefbench.Person(model, order)
     person.probability(*next(two))
     yield (
         "a person's first probability",
-        lambda: prefbench.Person(model, order).probability(*next(two)),
+        lambda: prefbench.Person(model, order).probability(*others[:2]),
         None,
     )
     yield "a further probability", lambda: person.probability(*next(two)), None
