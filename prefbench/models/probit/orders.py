@@ -190,28 +190,32 @@ class _DrawnOrders:
         self, space: Parametrisation, tastes: Tastes, _prior: FactorPrior, rank: int
     ) -> Tensor:
         """From a random start, items that are seldom drawn would take too long to find a factor."""
-        mean = tastes.mean.cpu().numpy()
-        loadings = _principal_loadings(self._sampler.data, mean, rank, self._seed)
+        data = self._sampler.data
+        data = sample_users(data, self._seed, _SAMPLED_ROWS_PER_ITEM * len(data.items), len(data))
+        means = tastes.mean.cpu().numpy()[data.item]
+        if space.coding.covariate_names:
+            covariates = space.coding.covariates(data)[data.respondent[data.owners()]]
+            means = means + (tastes.shift.cpu().numpy()[data.item] * covariates).sum(1)
+        loadings = _principal_loadings(data, means, rank, self._seed)
         return torch.column_stack([space.nearest(column) for column in loadings.T])
 
 
-def _principal_loadings(data: Observations, mean: np.ndarray, rank: int, seed: int) -> np.ndarray:
-    """Rough loadings: the principal axes of the orders' normal scores, less their means."""
-    data = sample_users(data, seed, _SAMPLED_ROWS_PER_ITEM * len(mean), len(data))
-    owner, tiers = data.owners(), data.tiers
+def _principal_loadings(data: Observations, means: np.ndarray, rank: int, seed: int) -> np.ndarray:
+    """Rough loadings: the principal axes of the orders' normal scores, less the rows' `means`."""
+    n, owner, tiers = len(data.items), data.owners(), data.tiers
     middle = np.repeat((tiers[:-1] + tiers[1:]) / 2, np.diff(tiers)) - data.offsets[owner]
-    residual = -ndtri(middle / data.sizes[owner]) * np.sqrt(1 + mean.var()) - mean[data.item]
+    residual = -ndtri(middle / data.sizes[owner]) * np.sqrt(1 + means.var()) - means
     residual -= (np.bincount(owner, residual) / data.sizes.clip(min=1))[owner]
     weight = data.weights("fit")
 
     def by_person(values: np.ndarray) -> csr_array:
-        return csr_array((values, data.item, data.offsets), (len(data), len(mean)))
+        return csr_array((values, data.item, data.offsets), (len(data), n))
 
     # Subspace iteration on the covariances between different items, scaled to be equally noisy.
-    scale = np.bincount(data.item, weight[owner], len(mean)).clip(min=1) ** -0.5
+    scale = np.bincount(data.item, weight[owner], n).clip(min=1) ** -0.5
     scores = by_person(residual * scale[data.item] * np.sqrt(weight)[owner])
-    diagonal = np.bincount(data.item, np.square(scores.data), len(mean))[:, None]
-    images = generator(seed, "start").standard_normal((len(mean), rank))
+    diagonal = np.bincount(data.item, np.square(scores.data), n)[:, None]
+    images = generator(seed, "start").standard_normal((n, rank))
     for _ in range(_SUBSPACE_STEPS):
         axes = np.linalg.qr(images).Q
         images = scores.T @ (scores @ axes)
@@ -220,7 +224,7 @@ def _principal_loadings(data: Observations, mean: np.ndarray, rank: int, seed: i
     # What stands out from the noise (Marchenko and Pastur) gives each axis's variance, by least
     # squares over the pairs of items that people judged.
     judged = by_person(np.ones(len(owner)))
-    aspect = weight @ np.square(judged @ np.square(scale)) / len(mean)
+    aspect = weight @ np.square(judged @ np.square(scale)) / n
     excess = strengths - residual.var() * (2 * np.sqrt(aspect) + aspect)
     variance = excess.clip(min=0) / (weight @ np.square(judged @ np.square(axes))).clip(min=1e-20)
     # A column of zeros could never grow.
