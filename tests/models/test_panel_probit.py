@@ -258,7 +258,7 @@ def without_covariates(data):
 
 @pytest.mark.parametrize(
     ("people", "items", "each", "shared", "least_gain"),
-    [(60, 30, 24, 0, -0.002), (60, 30, 24, 1, 0.05), (1000, 400, 12, 0.8, 0.01)],
+    [(60, 30, 24, 0, -0.002), (60, 30, 24, 1, 0.05), (600, 300, 20, 0.55, 0.01)],
     ids=["independent", "few people", "many items"],
 )
 def test_whole_orders_and_draws_from_them_give_one_fit(

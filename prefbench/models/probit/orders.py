@@ -51,8 +51,6 @@ _LEAST_PAIRS, _PAIRS_PER_PARAMETER, _MOST_DRAWS = 2e6, 5000, 1e6
 _RATE = 0.05
 # Enough for a start along the principal axes.
 _SAMPLED_ROWS_PER_ITEM, _SUBSPACE_STEPS = 500, 16
-# The share of the draws that a pilot fit gets.
-_PILOT_SHARE = 0.1
 # The precision that a weak factor meets, as a share of how far noise may reach. On generated
 # orders with no factors, 0.7 let noise in and this did not.
 _SHRINKAGE = 0.85
@@ -162,9 +160,9 @@ class _DrawnOrders:
         self.draws = min(max(wanted, _LEAST_PAIRS) / self._pairs, _MOST_DRAWS)
 
     def solver(self, *, rough: bool) -> Minibatches:
-        draws = self.draws * (_PILOT_SHARE if rough else 1)
-        steps = round(64 * (draws / 1e4) ** 0.3)
-        batch = int(draws / steps)
+        """A pilot gets as many draws: shifts that stop short would get too narrow a prior."""
+        steps = round(64 * (self.draws / 1e4) ** 0.3)
+        batch = int(self.draws / steps)
         tolerance = 1e-3 * max(self._pairs, 4)
         return Minibatches(self._draw, batch, steps, _RATE, tolerance, min(8192, 16 * batch))
 
