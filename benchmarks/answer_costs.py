@@ -10,6 +10,7 @@ import json
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -56,6 +57,11 @@ def log_loss(chances):
     return {"log-loss": float(-np.log(np.clip(chances, 1e-6, 1)).mean())}
 
 
+def ask_five(model, given, items):
+    person = prefbench.Person(model, given)
+    return [person.probability(items[0], other) for other in items[1:6]]
+
+
 def on_orders(family):
     """Each piece of work, and a function that scores its result."""
     rng = np.random.default_rng(1)
@@ -71,15 +77,14 @@ def on_orders(family):
 
     order, others = [ITEMS[:4].tolist()], ITEMS[4:].tolist()
     # A person may remember answers, so none is asked for twice.
-    two, three = combinations(others, 2), combinations(others, 3)
-    person = prefbench.Person(model, order)
-    person.probability(*next(two))
+    three, person = combinations(others, 3), prefbench.Person(model, order)
+    person.shares(next(three))
     yield (
         "a person's first probability",
         lambda: prefbench.Person(model, order).probability(*others[:2]),
         None,
     )
-    yield "a further probability", lambda: person.probability(*next(two)), None
+    yield "a person's first 5 probabilities", partial(ask_five, model, order, others), None
     yield "a person's shares of 3", lambda: person.shares(next(three)), None
 
     for size, people in ((2, 300), (3, 50)):
@@ -95,6 +100,18 @@ def on_orders(family):
     yield "part_worths, 900 orders", lambda: prefbench.part_worths(model, train), None
     yield "the population's shares of 3", lambda: prefbench.predict(model, shares=others[:3]), None
     yield "menu of 3", lambda: prefbench.menu(model, 3), None
+
+
+def on_many_items(family):
+    """Too many for a person to answer every pair in advance."""
+    rng = np.random.default_rng(3)
+    taste = rng.normal(size=(300, 2)) @ rng.normal(size=(2, 40)) + rng.normal(size=(300, 40))
+    user, item = np.indices(taste.shape).reshape(2, -1)
+    ratings = pd.DataFrame({"user": user, "item": item, "rating": taste.ravel()})
+    person = prefbench.Person(prefbench.fit(ratings, family, device="cpu"), [[0, 1, 2, 3]])
+    pairs = combinations(range(4, 40), 2)
+    person.probability(*next(pairs))
+    yield "a further probability, 40 items", lambda: person.probability(*next(pairs)), None
 
 
 def on_a_conjoint(family):
@@ -123,7 +140,7 @@ def costs(family):
     found = {}
     # A process's first fit pays for imports.
     prefbench.fit(prefbench.example("drinks")[:160], "probit-ranking", device="cpu")
-    for pieces in (on_orders(family), on_a_conjoint(family)):
+    for pieces in (on_orders(family), on_many_items(family), on_a_conjoint(family)):
         with suppress(prefbench.UnsupportedError):
             for name, work, score in pieces:
                 with suppress(prefbench.UnsupportedError):
