@@ -111,8 +111,9 @@ def find_item(reading: Reading) -> None:
         wanted = set(map(word, reading.known.labels))
         ours = [reading.roles["item"]] if reading.has("item") else []
         if reading.known.named and not reading.is_named("item"):
-            fitting = [c for c in ours + spare if set() < cells.seen(table, c) <= wanted]
-            reading.roles |= {"item": fitting[0]} if fitting else {}
+            fitting = (c for c in ours + spare if set() < cells.seen(table, c) <= wanted)
+            if (column := next(fitting, None)) is not None:
+                reading.roles["item"] = column
         return
     if reading.has("item"):
         return
