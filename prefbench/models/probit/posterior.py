@@ -84,7 +84,7 @@ class ProbitPosterior(Posterior):
 
     @conditioned_once
     def _batches_of_people(self) -> Iterator["ExactOrders | _NormalTastes"]:
-        is_exact = self._is_exact & (self._lengths <= _MOST_IN_A_BATCH)
+        is_exact = self._is_exact & (self._lengths > 0) & (self._lengths <= _MOST_IN_A_BATCH)
         if is_exact.any():
             yield from ExactOrders.batches(self._tastes, self._covariates, self.given, is_exact)
         if not is_exact.all():
@@ -196,10 +196,9 @@ class _NormalTastes:
         winner, loser = item[..., None] == said.item[:, line, None]
         cross = loading @ self._loading[line].mT + own @ said.design[line].mT
         cross += (winner.char() - loser.char()) * stable
+        mean = mean + cross @ posterior.pull[line, :, None]
         learned = cross @ posterior.root[line].mT
-        return (mean + cross @ posterior.pull[line, :, None])[
-            ..., 0
-        ], covariance - learned @ learned.mT
+        return mean[..., 0], covariance - learned @ learned.mT
 
     @cached_property
     def _arrays(self) -> list[np.ndarray]:
