@@ -344,9 +344,7 @@ def test_every_way_to_ask_about_a_table_gives_one_answer(family, kind, tmp_path,
     person = prefbench.Person(model, prefbench.load(one, **reading(one)))
     rows = pd.DataFrame(prefbench.predict(model, people=people, **reading(one))["rows"])
     theirs = rows[rows.user == 110].set_index("item")["mean"][ITEMS].to_numpy()
-    # The mixed logit integrates on a few points, which on tied orders vary with the batch.
-    tolerance = 0.05 if (family, kind) == ("mixed-logit", "stars-covariate") else 1e-4
-    assert theirs == pytest.approx(person.utilities()["mean"][ITEMS].to_numpy(), abs=tolerance)
+    assert theirs == pytest.approx(person.utilities()["mean"][ITEMS].to_numpy(), abs=1e-4)
 
 
 @every("orders", "pairs")

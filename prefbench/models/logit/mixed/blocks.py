@@ -114,7 +114,8 @@ def _padded(
     widest = np.zeros(len(counts), np.int64)
     np.maximum.at(widest, person, sets.sizes)
     is_heavy = np.bincount(person, sets.weight) > _MOST_IN_SINGLE
-    kind = (counts > _LONG) + 2 * is_heavy
+    # Padding to someone else's width would change a person's points, and so their answer.
+    kind = (counts > _LONG) + 2 * is_heavy + 4 * widest
     for people in _alike(counts, widest, kind, coding.size, BLOCK_UTILITIES // POINTS):
         dtype = torch.float64 if is_heavy[people[0]] else torch.float32
         tensor = partial(torch.as_tensor, dtype=dtype, device=device)
@@ -140,15 +141,14 @@ def _padded(
 def _alike(
     counts: np.ndarray, widest: np.ndarray, kind: np.ndarray, tastes: int, rows: int
 ) -> Iterator[np.ndarray]:
-    """Groups of people of one `kind`, with about as many and as large sets: little is padding."""
-    people = np.lexsort((counts, widest, kind))
+    """Groups of people of one `kind`, with about as many sets, so that little is padding."""
+    people = np.lexsort((counts, kind))
     people = people[counts[people] > 0]
     while len(people):
         first = people[:rows]
         first = first[kind[first] == kind[first[0]]]
-        each = np.maximum.accumulate(counts[first]) * (widest[first] - 1)
-        padded = np.maximum(each, tastes) * np.arange(1, len(first) + 1)
-        needed = np.maximum(counts[first] * (widest[first] - 1), tastes).cumsum()
+        each = np.maximum(counts[first] * (widest[first] - 1), tastes)
+        padded, needed = each * np.arange(1, len(first) + 1), each.cumsum()
         fits = (padded <= rows) & (padded - needed <= rows // 8)
         size = max(1, int(fits.cumprod().sum()))
         yield people[:size]
