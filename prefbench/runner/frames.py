@@ -19,9 +19,8 @@ from prefbench.runner.tables import ScoredRow
 if TYPE_CHECKING:
     from prefbench.runner.scoring import Answered, RunAnswers
 
-_SCORES = (*METRICS, "context", "queries")
+_OF_A_SCORE = ("context", "queries")
 _OF_A_RUN = ("test_users", "folds", "converged", "fit_seconds", "status", "reason", "family")
-_COLUMNS = ("data", "features", "model", "seed", *_SCORES, *_OF_A_RUN, "caveats", "stored")
 
 
 def runs_frame(rows: Sequence[ScoredRow]) -> pd.DataFrame:
@@ -53,7 +52,9 @@ def stored_frame(outcomes: Iterable[Outcome]) -> pd.DataFrame:
 
 def _frame(lines: Iterable[dict[str, Any]]) -> pd.DataFrame:
     frame = pd.DataFrame(lines)
-    frame = frame.reindex(columns=list(dict.fromkeys([*_COLUMNS, *frame.columns])))
+    first = ("data", "features", "model", "seed", *METRICS, *_OF_A_SCORE, *_OF_A_RUN)
+    columns = dict.fromkeys([*first, "caveats", "stored", *frame.columns])
+    frame = frame.reindex(columns=list(columns))
     return frame.astype(dict.fromkeys([*METRICS, "fit_seconds"], float))
 
 
@@ -69,7 +70,7 @@ def _lines(
             "data": data,
             "features": "onehot" if is_unused else features,
             **{name: record.get(name) for name in ("model", "seed", *_OF_A_RUN)},
-            **{name: scores.get(name) for name in _SCORES},
+            **{name: scores.get(name) for name in (*METRICS, *_OF_A_SCORE)},
             "caveats": "; ".join([*caveats, *record.get("caveats", [])]),
             "stored": outcome.from_store,
         }

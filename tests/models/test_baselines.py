@@ -44,8 +44,7 @@ def test_matrix_completion_finds_the_rank_and_the_noise(rank, noise):
 
 
 def test_alternating_least_squares_reaches_the_huber_optimum(monkeypatch):
-    monkeypatch.setattr(factorisation, "_TOLERANCE", 1e-9)
-    monkeypatch.setattr(factorisation, "_MOST_SWEEPS", 500)
+    monkeypatch.setattr(factorisation, "_STOPPING", factorisation.Stopping(1e-9, most_steps=500))
     data, ridge = standardised(sparse_stars(60, 9, 9)), 2.0
     ratings = Ratings(data, "cpu")
     found = ratings.solve(ratings.widened(ratings.biases(ridge), 2, ridge, 0), ridge)

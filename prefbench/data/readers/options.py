@@ -120,7 +120,7 @@ class ReadOptions:
     # What the values of a choice or outcome column stand for, as in "1=train,2=car".
     codes: Any = None
     # Whether a ranking is its user's one order, or one of their separate answers. By default, it
-    # is separate in a layout that has room for several from a user.
+    # is separate where any user gave several.
     occasions: str | None = None
     attribute: InitVar[Names | None] = None
     covariate: InitVar[Names | None] = None
