@@ -1,5 +1,6 @@
 """Laws that hold for every family on every kind of data. Registering a family enrols it."""
 
+import json
 from contextlib import suppress
 from functools import cache
 from itertools import combinations
@@ -554,6 +555,66 @@ def fields(value, path=()):
             yield from fields(inner, (*path, key))
     elif isinstance(value, list) and value and isinstance(value[0], dict):
         yield from fields(value[0], (*path, 0))
+
+
+def damaged(header, path, damage):
+    header = parent = json.loads(json.dumps(header))
+    for key in path[:-1]:
+        parent = parent[key]
+    if damage == "deleted":
+        del parent[path[-1]]
+    elif damage == "null":
+        parent[path[-1]] = None
+    else:
+        parent[path[-1]] = [[7]] if isinstance(parent[path[-1]], str | None) else "text"
+    return header
+
+
+def faults(path, part, use):
+    """The damaged fields under `part` of a model's header that are neither refused nor harmless."""
+    arrays, found = dict(np.load(path)), []
+    header, sound = json.loads(arrays["header_json"].tobytes()), use(path)
+    for field in filter(part, fields(header)):
+        for damage in ("deleted", "null", "of another type"):
+            text = json.dumps(damaged(header, field, damage)).encode()
+            np.savez(path, **arrays | {"header_json": np.frombuffer(text, np.uint8)})
+            try:
+                outcome = use(path) == sound or "other answers"
+            except prefbench.InputError:
+                continue
+            except Exception as error:
+                outcome = repr(error)
+            if outcome is not True:
+                found.append(f"{'.'.join(map(str, field))} {damage}: {outcome}")
+    return found
+
+
+@pytest.mark.parametrize("family", [family for family in MODELS if family != "oracle"])
+def test_damage_to_a_familys_header_is_refused_or_harmless(family, tmp_path):
+    kind = "orders" if family in IGNORE_COVARIATES else "conjoint-covariate"
+    people, plug_in = others(kind, 1), PLUG_INS.get(family)
+    given, tasks = prefbench.load(people, **reading(people)), tasks_for(people)
+    fitted(family, kind).save(tmp_path / "model.npz")
+
+    def use(path):
+        model = prefbench.load_model(path, family=plug_in, device="cpu")
+        if kind != "orders":
+            prefbench.inspect(model, intervals=False)
+            prefbench.shares(model, tasks[:2].drop(columns=["user", "task"]))
+        return model.choice_probabilities(tasks, given).tolist(), str(coefficients(model))
+
+    assert faults(tmp_path / "model.npz", lambda field: field[0] == "metadata", use) == []
+
+
+def test_damage_to_the_record_of_a_fit_is_refused_or_harmless(tmp_path):
+    others("pairs").to_csv(tmp_path / "pairs.csv", index=False)
+    prefbench.train(tmp_path / "pairs.csv", models="logit", holdout=0.5, out=tmp_path / "model.npz")
+
+    def use(path):
+        (result,) = prefbench.evaluate(path, queries=20)["results"]
+        return result["log_loss"], prefbench.inspect(path, intervals=False)["items"]
+
+    assert faults(tmp_path / "model.npz", lambda field: field[0] != "metadata", use) == []
 
 
 @pytest.mark.parametrize("text", ["run --seed 3", "my --better file", "gcc --opt 3"])
