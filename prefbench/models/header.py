@@ -12,7 +12,7 @@ from prefbench.data.readers.options import ReadOptions
 from prefbench.models.coding import Coding
 from prefbench.models.settings import Recipe
 
-Part = TypeVar("Part")
+Part = TypeVar("Part", "FitRecord", "CoefficientTable", Coding)
 
 AVERAGE_PERSON = (
     "it does not record its people's covariates, so a question about no one in particular is "
@@ -135,7 +135,7 @@ class Header:
 def _whole(saved: Any, kind: type[Part]) -> Part:
     """Every field must be there, with its type: a default would be a guess."""
     part = msgspec.convert(saved, kind)
-    if json.loads(json.dumps(msgspec.to_builtins(part))) != saved:
+    if json.loads(json.dumps(asdict(part))) != saved:
         raise ValueError(f"its {kind.__name__} has fields missing, or unknown ones")
     return part
 
@@ -162,7 +162,8 @@ def _check_origin(origin: Origin) -> None:
         raise ValueError(f"the record of its data lacks {min(missing)}")
     if (described := origin.get("feature_description")) is not None:
         msgspec.convert([origin["embedder"], described["kind"]], list[str])
-    kinds = get_type_hints(ReadOptions)
+    # Whatever a caller gave for these three, they are saved as text.
+    kinds = get_type_hints(ReadOptions) | dict.fromkeys(["missing", "none", "codes"], str | None)
     for name, value in origin.get("reading", {}).items():
         msgspec.convert(value, kinds[name])
     fingerprints, counts = origin.get("answers", [[], []])
