@@ -26,14 +26,15 @@ TIE_NOISE = math.pi / 2 - 1
 
 
 @dataclass(frozen=True)
-class Posterior:
-    """With K the covariance plus the sites' variances: K⁻¹ = rootᵀ·root, and K·pull = sites − mean.
+class SitePosterior:
+    """With K the covariance plus the sites' variances, K⁻¹ = rootᵀ·root.
 
-    A quantity whose covariance with the comparisons is c gains c·pull, and loses ‖root·c‖².
+    The score, K⁻¹·(sites − mean), is the gradient of the log probability in the mean.
+    A quantity whose covariance with the comparisons is c gains c·score, and loses ‖root·c‖².
     """
 
     root: Tensor
-    pull: Tensor
+    score: Tensor
     log_probability: Tensor
 
 
@@ -45,7 +46,7 @@ class Sites:
         self._precision: Tensor | None = None
         self._shift = torch.empty(0)
 
-    def settle(self, mean: Tensor, covariance: Tensor, tolerance: float) -> Posterior:
+    def settle(self, mean: Tensor, covariance: Tensor, tolerance: float) -> SitePosterior:
         """Revise the sites until the means that they match are within `tolerance` deviations."""
         if self._precision is None:
             variance = covariance.diagonal(dim1=1, dim2=2)
@@ -62,12 +63,12 @@ class Sites:
             self._precision = None
         return posterior
 
-    def _sweep(self, mean: Tensor, covariance: Tensor) -> tuple[Posterior, float]:
+    def _sweep(self, mean: Tensor, covariance: Tensor) -> tuple[SitePosterior, float]:
         """The posterior before this revision, and how far it was from what the wins ask for."""
         root, residual, log_density = self._whitened(mean, covariance)
-        pull = (root * residual[..., None]).sum(1)
-        log_scale, mismatch = self._revise(pull, root.square().sum(1))
-        return Posterior(root, pull, log_scale + log_density), float(mismatch.mean().sqrt())
+        score = (root * residual[..., None]).sum(1)
+        log_scale, mismatch = self._revise(score, root.square().sum(1))
+        return SitePosterior(root, score, log_scale + log_density), float(mismatch.mean().sqrt())
 
     def _observations(self) -> tuple[Tensor, Tensor]:
         """The value that each site stands for having observed, and its variance."""
@@ -89,19 +90,19 @@ class Sites:
         log_density = -residual.square() / 2 - lower.diagonal(dim1=1, dim2=2).log()
         return root, residual, log_density.sum(1)
 
-    def _revise(self, pull: Tensor, precision_left_out: Tensor) -> tuple[Tensor, Tensor]:
+    def _revise(self, score: Tensor, precision_left_out: Tensor) -> tuple[Tensor, Tensor]:
         """From K⁻¹'s diagonal. Gives the log of the sites' scales, and each one's mismatch."""
         assert self._precision is not None
         observed, noise = self._observations()
         # Each comparison as the other sites alone predict it: its cavity.
         left_out = precision_left_out.reciprocal()
         variance = (left_out - noise).maximum(left_out * 1e-6)
-        centre = observed - pull * left_out
+        centre = observed - score * left_out
         precision, shift, log_mass = _matched(centre, variance)
         narrowed = variance / (1 + variance * precision)
         wanted = (centre / variance + shift) * narrowed
-        mismatch = (wanted - centre - pull * variance).square() / narrowed
-        log_scale = log_mass + (pull.square() * left_out + left_out.log()) / 2
+        mismatch = (wanted - centre - score * variance).square() / narrowed
+        log_scale = log_mass + (score.square() * left_out + left_out.log()) / 2
         log_scale.masked_fill_(self._tied, -0.5 * math.log(2 * math.pi))
         self._precision = self._precision.lerp(precision, _DAMPING)
         self._shift = self._shift.lerp(shift, _DAMPING)
@@ -128,7 +129,7 @@ class SharedPosterior:
     root: Tensor
     log_probability: Tensor
     # Of each batch of answers, where u is at its mean.
-    given_mean: list[Posterior]
+    given_mean: list[SitePosterior]
 
 
 def settle_shared(batches: Sequence[Independent], tolerance: float) -> SharedPosterior:
@@ -159,11 +160,11 @@ def settle_shared(batches: Sequence[Independent], tolerance: float) -> SharedPos
 
         given_mean, mismatches = [], []
         for own, batch, (root, residual, loading) in zip(sites, batches, whitened, strict=True):
-            pull = (root * (residual - loading @ mean)[..., None]).sum(1)
+            score = (root * (residual - loading @ mean)[..., None]).sum(1)
             explained = (root.mT @ loading @ spread).square().sum(2)
-            log_scale, mismatch = own._revise(pull, root.square().sum(1) - explained)
+            log_scale, mismatch = own._revise(score, root.square().sum(1) - explained)
             log_probability += batch.count @ log_scale
-            given_mean.append(Posterior(root, pull, log_scale))
+            given_mean.append(SitePosterior(root, score, log_scale))
             mismatches.append(mismatch.flatten())
         if not torch.cat(mismatches).mean().sqrt() > tolerance:
             break
@@ -196,12 +197,12 @@ class _LogProbability(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        root, pull = ctx.posterior.root, ctx.posterior.pull
-        in_mean = pull * upstream[:, None]
+        root, score = ctx.posterior.root, ctx.posterior.score
+        in_mean = score * upstream[:, None]
         in_covariance = (root.mT @ root).mul_(upstream[:, None, None] / -2)
         return (
             in_mean,
-            in_covariance.addcmul_(in_mean[..., None], pull[:, None], value=0.5),
+            in_covariance.addcmul_(in_mean[..., None], score[:, None], value=0.5),
             None,
             None,
         )

@@ -50,13 +50,13 @@ class Approximation:
     log_narrowing: Tensor
 
     @property
-    def pull(self) -> Tensor:
+    def score(self) -> Tensor:
         """The gradient, in the constraints' original means, of the log of their probability."""
         return self.shift - self.precision * self.mean[: len(self.shift)]
 
     def log_mass(self, mean: Tensor) -> Tensor:
         """log E[the product of the stand-ins], for constraints whose original means are these."""
-        return ((self.shift * self.mean + self.pull * mean).sum(0) + self.log_narrowing) / 2
+        return ((self.shift * self.mean + self.score * mean).sum(0) + self.log_narrowing) / 2
 
     def log_probability(self, mean: Tensor) -> Tensor:
         """log P(every coordinate is positive), where each is a constraint."""
@@ -175,7 +175,7 @@ class Orthant:
         whitened = _times(self.root, further.cross)
         solved = _times(self.root.transpose(0, 1), whitened)
         return Coordinates(
-            further.mean + (further.cross * self.fit.pull[:, None]).sum(0),
+            further.mean + (further.cross * self.fit.score[:, None]).sum(0),
             further.covariance - _times(whitened.transpose(0, 1), whitened),
             further.cross - _times(self.covariance, solved),
         )
@@ -191,13 +191,13 @@ class Orthant:
         scale = known.covariance[0, 0].clamp(min=1e-30).rsqrt()
         correlation = known.cross[:, 0] * scale / deviation
         skews = skewness * correlation**3
-        score = known.mean[0] * scale
+        z = known.mean[0] * scale
         # The Cornish-Fisher expansion, held constant in the tails, where its polynomials run away.
-        x = score.clamp(-2.5, 2.5)
+        x = z.clamp(-2.5, 2.5)
         excess = (kurtosis * correlation.square().square()).sum(0)
-        answer = cdf(score + skews.sum(0) / 6 * (x * x - 1) - excess / 24 * x * (x * x - 3))
+        answer = cdf(z + skews.sum(0) / 6 * (x * x - 1) - excess / 24 * x * (x * x - 3))
 
-        doubt = skews.abs().sum(0) * (-score.square() / 8).exp()
+        doubt = skews.abs().sum(0) * (-z.square() / 8).exp()
         pending = (doubt > _MOST_DOUBT).nonzero()[:, 0]
         if len(pending):
             some, last = (
@@ -300,10 +300,10 @@ def _relative(log_weight: Tensor) -> Tensor:
 
 def log_probability(mean: Tensor, covariance: Tensor, sweeps: int) -> Tensor:
     """log P(every coordinate is positive), by expectation propagation. It is differentiable."""
-    return _LogProbability.apply(mean, covariance, sweeps)
+    return _LogOrthantProbability.apply(mean, covariance, sweeps)
 
 
-class _LogProbability(torch.autograd.Function):
+class _LogOrthantProbability(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, mean: Tensor, covariance: Tensor, sweeps: int) -> Tensor:
         ctx.fit = propagate(mean, covariance, len(mean), sweeps)
@@ -312,11 +312,11 @@ class _LogProbability(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:
         fit = ctx.fit
-        pull, half = fit.pull, fit.precision * (upstream / 2)
+        score, half = fit.score, fit.precision * (upstream / 2)
         in_covariance = (fit.covariance * half[:, None]).mul_(fit.precision)
-        in_covariance.addcmul_(pull[:, None], pull * (upstream / 2))
+        in_covariance.addcmul_(score[:, None], score * (upstream / 2))
         in_covariance.diagonal().sub_(half.T)
-        return pull * upstream, in_covariance, None
+        return score * upstream, in_covariance, None
 
 
 @lru_cache(maxsize=8)

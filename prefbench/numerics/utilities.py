@@ -117,7 +117,7 @@ class _NeighbourProducts(torch.autograd.Function):
         items, rows, factor = ctx.saved_tensors
         slope = torch.zeros_like(factor)
         for k in range(len(items)):
-            pull = rows[(k + 1) % len(items)] * upstream[k, :, None]
-            pull.addcmul_(rows[k - 1], upstream[k - 1, :, None])
-            slope.scatter_add_(0, items[k, :, None].expand_as(pull), pull)
+            gradient = rows[(k + 1) % len(items)] * upstream[k, :, None]
+            gradient.addcmul_(rows[k - 1], upstream[k - 1, :, None])
+            slope.scatter_add_(0, items[k, :, None].expand_as(gradient), gradient)
         return slope, None

@@ -38,7 +38,7 @@ def test_wins_match_rejection_sampling():
     assert posterior.log_probability.item() == pytest.approx(
         np.log(len(kept) / len(draws)), abs=0.05
     )
-    assert (mean[0] + covariance[0] @ posterior.pull[0]).numpy() == pytest.approx(
+    assert (mean[0] + covariance[0] @ posterior.score[0]).numpy() == pytest.approx(
         kept.mean(0), abs=0.05
     )
     lost = (posterior.root[0] @ covariance[0]).square().sum(0)

@@ -114,8 +114,8 @@ class _Lists:
         gram.diagonal(dim1=1, dim2=2).add_(ridge)
         # A small ridge says that little is left unexplained, which frees the biases too.
         gram[:, 0, 0] += min(self.bias_ridge, self.bias_ridge * ridge / 2) - ridge
-        pull = self.sums(columns[:, :size].contiguous(), target) - products[:, place[size, :size]]
-        return torch.linalg.solve_ex(gram, pull).result
+        moments = self.sums(columns[:, :size].contiguous(), target)
+        return torch.linalg.solve_ex(gram, moments - products[:, place[size, :size]]).result
 
 
 class Ratings:

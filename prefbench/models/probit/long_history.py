@@ -61,7 +61,7 @@ def tastes_after(
     mean, loadings, stable = tastes.mean + factor @ found.mean, factor.clone(), local.clone()
     for batch, answer, given in zip(said, independent, found.given_mean, strict=True):
         precision = given.root.mT @ given.root
-        mean += local * batch.transposed(given.pull[..., None], len(local))[:, 0]
+        mean += local * batch.transposed(given.score[..., None], len(local))[:, 0]
         loadings -= local[:, None] * batch.transposed(precision @ answer.loading, len(local))
         stable -= local.square() * _information_by_item(batch, precision, len(local))
     kept = np.r_[:n, len(local) - size + n : len(local)]

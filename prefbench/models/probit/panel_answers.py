@@ -11,7 +11,7 @@ from prefbench.data.observations import Groups, Observations, offsets_of
 from prefbench.models.coding import Coding
 from prefbench.models.probit.tastes import Comparisons, Tastes, batches
 from prefbench.models.settings import Settings
-from prefbench.numerics.comparisons import Posterior, Sites, log_probability
+from prefbench.numerics.comparisons import SitePosterior, Sites, log_probability
 from prefbench.optim.backend import FullBatch
 from prefbench.seeds import generator
 
@@ -83,7 +83,7 @@ class WholeAnswers:
 
     def posteriors(
         self, tastes: Tastes, tolerance: float = _SETTLED
-    ) -> Iterator[tuple[Comparisons, Posterior]]:
+    ) -> Iterator[tuple[Comparisons, SitePosterior]]:
         for said, sites in self._batches:
             yield said, sites.settle(*said.moments(tastes), tolerance)
 

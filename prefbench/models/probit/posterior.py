@@ -150,7 +150,7 @@ class _NormalTastes:
     people: np.ndarray
     tastes: Tastes
     log_likelihood: np.ndarray | float
-    said: tuple[Comparisons, comparisons.Posterior] | None = None
+    said: tuple[Comparisons, comparisons.SitePosterior] | None = None
 
     def log_likelihoods(self) -> np.ndarray | float:
         return self.log_likelihood
@@ -196,7 +196,7 @@ class _NormalTastes:
         winner, loser = item[..., None] == said.item[:, line, None]
         cross = loading @ self._loading[line].mT + own @ said.design[line].mT
         cross += (winner.char() - loser.char()) * stable
-        mean = mean + cross @ posterior.pull[line, :, None]
+        mean = mean + cross @ posterior.score[line, :, None]
         learned = cross @ posterior.root[line].mT
         return mean[..., 0], covariance - learned @ learned.mT
 
@@ -205,7 +205,7 @@ class _NormalTastes:
         parts = list(vars(self.tastes).values())
         if self.said is not None:
             said, posterior = self.said
-            parts += [self._loading, said.design, *said.item, posterior.pull, posterior.root]
+            parts += [self._loading, said.design, *said.item, posterior.score, posterior.root]
         return [x.cpu().numpy() for x in parts]
 
     def belief(self, line: int, covariates: np.ndarray) -> Belief:
@@ -214,9 +214,9 @@ class _NormalTastes:
         noise = np.append(fresh, np.zeros(len(mean) - n))
         if not said:
             return Belief(mean, factor, stable, factor[:, :0], noise)
-        loading, design, winner, loser, pull, root = (x[line] for x in said)
-        cross, place = factor @ loading.T, np.arange(len(pull))
+        loading, design, winner, loser, score, root = (x[line] for x in said)
+        cross, place = factor @ loading.T, np.arange(len(score))
         cross[winner, place] += stable[winner]
         cross[loser, place] -= stable[loser]
         cross[n:] += stable[n:, None] * design.T
-        return Belief(mean + cross @ pull, factor, stable, cross @ root.T, noise)
+        return Belief(mean + cross @ score, factor, stable, cross @ root.T, noise)

@@ -54,7 +54,7 @@ class CovarianceScore:
         columns, along = self._space.expand(vectors), []
         total = torch.zeros_like(columns)
         for said, posterior in self._fitted:
-            change, score = said.of(columns), posterior.pull[..., None]
+            change, score = said.of(columns), posterior.score[..., None]
             along.append(score.mT @ change)
             slope = score * along[-1] - posterior.root.mT @ (posterior.root @ change)
             slope *= said.weight[:, None, None]

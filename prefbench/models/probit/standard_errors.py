@@ -29,7 +29,7 @@ def add_coefficients(model: Probit, data: Observations, settings: Settings) -> N
     answers = WholeAnswers(data, coding, settings, torch.float64, _LONGEST_PART)
     lines = []
     for said, posterior in answers.posteriors(tastes, _SETTLED):
-        slope, root = posterior.pull, posterior.root
+        slope, root = posterior.score, posterior.root
         lasting = said.moments(tastes)[1] - said.moments(only_noise)[1]
         in_scale = ((slope[..., None] * slope[:, None] - root.mT @ root) * lasting).sum((1, 2))
         in_mean = (slope[:, None] @ said.of(axes))[:, 0]

@@ -20,7 +20,7 @@ _MOST_ASKED_LEVELS = 3
 # The mean of this many items' audiences is trusted by half. Later layers can rescale it.
 _HALF_TRUSTED = 6
 # What one pair tells, and what an order of a dozen items does.
-_LITTLE_HEARD, _MUCH_HEARD = 0.5, 8
+_SMALL_AMOUNT, _LARGE_AMOUNT = 0.5, 8
 _NEWTON_STEPS = 2
 
 
@@ -80,11 +80,11 @@ def read(weights: Parameters, given: Rows, chose: Tensor) -> PersonReading:
     """`chose` says which people picked their items themselves."""
     audience = _audience(weights, given, chose)
     guess = audience @ weights["audience_taste"]
-    fit, heard = _fitted(weights, given, guess)
-    inputs = torch.cat([audience, fit.taste - guess, 3 * heard / (heard + _MUCH_HEARD)], 1)
+    fit, amount = _fitted(weights, given, guess)
+    inputs = torch.cat([audience, fit.taste - guess, 3 * amount / (amount + _LARGE_AMOUNT)], 1)
     out = silu(inputs @ weights["hidden"] + weights["hidden_bias"]) @ weights["output"]
     # Someone who has said nothing gets the logit's utilities.
-    out = out * (heard / (heard + _LITTLE_HEARD))
+    out = out * (amount / (amount + _SMALL_AMOUNT))
     common, personal = out[:, :2].tanh().exp().T
     return replace(fit, taste=fit.taste + out[:, 2:], common_scale=common, personal_scale=personal)
 
@@ -115,10 +115,10 @@ def _fitted(weights: Parameters, given: Rows, guess: Tensor) -> tuple[PersonRead
     own_precision, seen = (-weights["log_own_variance"]).exp(), by_item(degree)
     taste, liking = guess, torch.zeros_like(seen)
     for _ in range(_NEWTON_STEPS):
-        pull = (flat * surprise(taste, liking).flatten(1)[..., None]).sum(1) - (taste - guess)
-        taste = taste + torch.cholesky_solve(pull[..., None], root)[..., 0]
-        pull = by_item(surprise(taste, liking)) - liking * own_precision
-        liking = liking + pull / (own_precision + 2 * seen)
+        gradient = (flat * surprise(taste, liking).flatten(1)[..., None]).sum(1) - (taste - guess)
+        taste = taste + torch.cholesky_solve(gradient[..., None], root)[..., 0]
+        gradient = by_item(surprise(taste, liking)) - liking * own_precision
+        liking = liking + gradient / (own_precision + 2 * seen)
     ones = torch.ones_like(taste[:, 0])
     fit = PersonReading(taste, root, ones, ones, key, liking, 1 / (own_precision + seen))
     return fit, degree.sum((1, 2))[:, None]
