@@ -8,7 +8,6 @@ python -m benchmarks.small_studies [--only TEXT]
 
 import json
 import os
-import shlex
 import tempfile
 from pathlib import Path
 
@@ -22,20 +21,13 @@ from prefbench.render.sheet import Number, Sheet
 
 # People, items, and how many each person rates.
 GENERATED = [(2000, 100, 25), (200, 100, 25), (500, 100, 100), (50, 5000, 5000)]
-REMESH = (
-    "--first-column left --second-column right --outcome-column vote --codes "
-    '"Thought A=first,Thought B=second,I agree with both=tie,I disagree with both=tie,'
-    "I'm not sure=tie,These are similar=tie\""
-)
 # The calls that these files' refusals print.
 READING = {
     "game-ranks.csv": "--user-column chid --item-column platform --rank-column ch",
     "swissmetro.dat": "--codes 1=TRAIN,2=SM,3=CAR --missing 0",
-    "remesh-campus-protests.csv.gz": REMESH,
-    "remesh-foreign-intervention.csv.gz": REMESH,
 }
-# Texts, and tables that are in no layout until they are reshaped.
-NOT_READ = ("*-texts.*", "ukp-arguments.*", "lpmc.*", "sfwork.*")
+# Texts, and tables that must be reshaped or cleaned before they are read.
+NOT_READ = ("*-texts.*", "ukp-arguments.*", "remesh-*", "lpmc.*", "sfwork.*")
 
 
 def write_ratings(path, people, items, each):
@@ -52,7 +44,7 @@ def real_studies(real):
     """Each real study's name, and the arguments that read it."""
     for path in (*sorted(real.glob("pairs/*")), *sorted(real.glob("choices/*"))):
         if not any(map(path.match, NOT_READ)):
-            yield path.name, [path, *shlex.split(READING.get(path.name, ""))]
+            yield path.name, [path, *READING.get(path.name, "").split()]
 
 
 def studies(folder):
