@@ -30,6 +30,8 @@ _LIKELIHOOD_POINTS = 256
 _PASSES, _MORE_PASSES = (16, 16, 32, 32, 64, 128), (16,) * 6
 # Under a wide prior, passes from flat sites match integration on a grid up to this count.
 _UNTEMPERED = 2
+# The same for the root mean square of a utility.
+_UNTEMPERED_UTILITY = 16
 # A site keeps at least this share of the curvature, whatever noisy points say.
 _LEAST_SHARE = 0.2
 _MOST_RETREATS = 8
@@ -92,17 +94,28 @@ class TastePrior:
         return values
 
     def tempered(self, block: ChoiceBlock, untempered: float = _UNTEMPERED) -> PassState:
-        """A start for the passes, which doubles counts from `untempered` up to their size.
+        """A start for the passes, which doubles counts and utilities up to their true size.
 
-        From flat sites, a high power of a likelihood would give one point all the weight.
+        From flat sites, a high power of a likelihood would give one point all the weight. So would
+        utilities in the hundreds, as for someone who was shown prices far above everyone else's.
         """
+        for_counts = (block.weight.amax(1, True) / untempered).log2().ceil().clamp(min=0)
+        for_utilities = (self._reach(block) / _UNTEMPERED_UTILITY).log2().ceil().clamp(min=0)
+        needed = for_counts.maximum(for_utilities)
         state = PassState()
-        needed = (block.weight.amax(1, True) / untempered).log2().ceil()
         for halvings in range(int(needed.max()), 0, -1):
             # With no weight, the sites of those who need fewer halvings stay flat.
-            lighter = replace(block, weight=block.weight.where(needed >= halvings, 0) / 2**halvings)
-            state, _ = self.refine(lighter, state, _PASSES[0])
+            weight = block.weight.where(needed >= halvings, 0) / 2 ** for_counts.clamp(max=halvings)
+            design = block.design / 2 ** for_utilities.clamp(max=halvings)[..., None, None]
+            state, _ = self.refine(replace(block, weight=weight, design=design), state, _PASSES[0])
         return state
+
+    def _reach(self, block: ChoiceBlock) -> Tensor:
+        """(people, 1): the largest root mean square of a rival's utility, before any answer."""
+        mean = self.mean[block.people, :, None].to(block.design)
+        centre = self.coefficients(mean)
+        axes = torch.cat([centre, self.coefficients(mean + self.root.to(mean)) - centre], 2)
+        return (block.design.flatten(1, 2) @ axes).norm(dim=2).amax(1, True)
 
     def posterior(self, block: ChoiceBlock) -> WhitenedPosterior:
         state = self.tempered(block)
