@@ -412,6 +412,22 @@ def test_a_large_count_does_not_crowd_out_a_persons_other_answers(family, kind):
     assert list(found.answers_given) == [2003]
 
 
+@pytest.mark.parametrize("family", ["probit-ranking", "probit-independent", "mixed-logit"])
+def test_answers_at_extreme_prices_are_learned_from(family):
+    """Like a season ticket's holder, these people never take the one cheap item.
+
+    A normal posterior puts up to a quarter of itself beyond so sharp a boundary.
+    """
+    rng = np.random.default_rng(0)
+    user, task, item = np.indices((12, 9, 3)).reshape(3, -1)
+    rows = pd.DataFrame({"user": user, "task": task, "item": np.array(ITEMS)[item], "young": 1})
+    dear = 30 * 1.5**user * rng.uniform(1, 1.3, len(rows))
+    rows = rows.assign(price=np.where(item == 2, 1, dear), organic=0)
+    given = rows.assign(chosen=1 * (item == task % 2))[task < 8]
+    model = fitted(family, "conjoint-covariate")
+    assert model.choice_probabilities(rows[task == 8], given, **reading(given))[2::3].max() < 0.3
+
+
 def test_part_worths_are_the_same_from_the_recorded_data_and_from_its_file(tmp_path):
     pairs = study("pairs").assign(count=1)
     pairs.loc[0, "count"] = 5000
