@@ -328,12 +328,9 @@ class Observations:
 
         A model in which a person is one draw of tastes, however much they say, needs no cap.
         """
-        is_uncapped_fit = purpose == "fit" and not capped
-        each = (
-            self._effective_weights if is_uncapped_fit else self.weights(purpose)
-        ) / self.repeats
+        each = self.effective_counts if purpose == "fit" and not capped else self.weights(purpose)
         weights = np.zeros(len(self) if self.person is None else self.person_count)
-        weights[self.respondent] = each
+        weights[self.respondent] = each / self.repeats
         return weights
 
     @property
@@ -350,7 +347,8 @@ class Observations:
         return _capped(held)[self.respondent] / np.where(held > 0, held, 1)[self.respondent]
 
     @cached_property
-    def _effective_weights(self) -> np.ndarray:
+    def effective_counts(self) -> np.ndarray:
+        """Counts times survey weights, scaled to Kish's effective number of people."""
         if (survey := self.survey_weight) is None:
             return self.counts.astype(float)
         # The number of people whom each observation stands for.
@@ -359,7 +357,7 @@ class Observations:
 
     @cached_property
     def _fit_weights(self) -> np.ndarray:
-        return self._effective_weights * self._cut
+        return self.effective_counts * self._cut
 
     def one_by_one(self, rng: np.random.Generator, most: int = 100_000) -> Self:
         """A named person's counts as that many answers, or as a sample of about `most`."""

@@ -47,7 +47,7 @@ class StudySize:
     people: int
     # What `people` counts: "people", "prompts", "tasks", "comparisons" or "orders".
     unit: str
-    # Choices made, or comparisons of neighbours in people's orders.
+    # Choices made, or comparisons of neighbours in people's orders. Unequal weights lessen it.
     answers: int
     # The numbers that make up one direction of taste.
     tastes: int
@@ -61,7 +61,8 @@ class StudySize:
 
 
 def study_size(data: Observations, features: np.ndarray | None = None) -> StudySize:
-    answers = data.counts.sum() if data.separate else data.counts @ (data.sizes - 1)
+    counts = data.effective_counts
+    answers = counts.sum() if data.separate else counts @ (data.sizes - 1)
     items = len(data.items) * data.items.named if features is None else features.shape[1]
     unnamed = {"pairs": "comparisons", "ratings": "orders", "rankings": "orders"}
     unit = "prompts" if data.prompt is not None else unnamed.get(data.kind, "tasks")
@@ -69,7 +70,7 @@ def study_size(data: Observations, features: np.ndarray | None = None) -> StudyS
     return StudySize(
         user_count(data),
         unit if data.is_anonymous else "people",
-        int(answers),
+        round(answers),
         items + len(data.attributes),
         data.kind in ("choices", "best-worst") and bool(data.sizes.max() > 2 and is_varied),
     )

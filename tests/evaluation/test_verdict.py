@@ -1,10 +1,11 @@
 """The decision itself, on losses made up so that the right answer is plain."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
 
+from prefbench.data.observations import People
 from prefbench.evaluation.scores import Marks, score
 from prefbench.evaluation.verdict import StudySize, study_size
 from prefbench.render.accuracy import table_sheets
@@ -139,6 +140,12 @@ def test_the_size_of_a_study():
     assert study_size(truth.ratings(30)) == StudySize(30, "people", 150, 6, False)
     assert study_size(truth.choices(30, each=2)) == StudySize(30, "people", 60, 6, True)
     assert not study_size(truth.choices(30, size=6)).sets
+
+
+def test_people_of_tiny_weight_add_no_answers_to_a_study():
+    """A fit shrinks as if they were absent, which must not pass for evidence of no correlation."""
+    people = People(range(30), weight=np.repeat([1, 1e-6], [10, 20]))
+    assert study_size(replace(Truth.named("logit", 6).ratings(30), people=people)).answers == 50
 
 
 def test_single_choices_by_strangers_never_rule_correlation_out():
