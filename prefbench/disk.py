@@ -168,6 +168,11 @@ def write_parquet(path: Path, table: "pyarrow.Table") -> None:
         writer.add_key_value_metadata({STAMP: ""})
 
 
+def keys_file(path: Path) -> Path:
+    """Where the keys of an .npy file's rows are listed."""
+    return path.with_suffix(".keys.txt")
+
+
 def file_digest(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()

@@ -15,7 +15,7 @@ FRAME = pd.DataFrame({"id": KEYS, "text": list("wxyz"), "embedding": VECTORS.tol
 
 def npy(path):
     np.save(path, VECTORS)
-    features.keys_file(path).write_text("\n".join(KEYS) + "\n")
+    path.with_suffix(".keys.txt").write_text("\n".join(KEYS) + "\n")
 
 
 @pytest.mark.parametrize(
@@ -89,5 +89,5 @@ def test_identity_follows_vectors_and_keys(tmp_path):
     assert features.identity((KEYS, VECTORS)) != features.identity((KEYS[::-1], VECTORS))
     npy(path := tmp_path / "e.npy")
     before = features.identity(path)
-    features.keys_file(path).write_text("\n".join(KEYS[::-1]))
+    path.with_suffix(".keys.txt").write_text("\n".join(KEYS[::-1]))
     assert features.identity(path) != before

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from prefbench.data.features.embeddings import embed, embedder_identity
-from prefbench.disk import file_digest
+from prefbench.disk import file_digest, keys_file
 from prefbench.errors import InputError, UnsupportedError, option
 
 if TYPE_CHECKING:
@@ -65,11 +65,6 @@ def identity(
 def name(source: Source) -> str:
     """What a table calls these features or texts."""
     return Path(source).name if isinstance(source, str | Path) else f"your {type(source).__name__}"
-
-
-def keys_file(path: Path) -> Path:
-    """Where the keys of an .npy file's rows are listed."""
-    return path.with_suffix(".keys.txt")
 
 
 def _digest(source: Source, remedy: str) -> str:

@@ -11,10 +11,10 @@ import pandas as pd
 import pyarrow as pa
 
 from prefbench import limits
-from prefbench.data.features import keys_file
 from prefbench.data.features.attributes import LARGEST_MATRIX
 from prefbench.data.readers.table import Table, cell_text
 from prefbench.data.readers.text import quoted
+from prefbench.disk import keys_file
 from prefbench.errors import InputError
 
 # The names of the column of values, in a table made of values with keys or without.

@@ -9,10 +9,10 @@ import pandas as pd
 
 from prefbench.data.observations import Items, Observations
 from prefbench.data.readers import cells, headers, orders
-from prefbench.data.readers.formats.streams import suffix_of
 from prefbench.data.readers.layouts import LAYOUTS, SPECIAL_OPTIONS, choices, unknown
 from prefbench.data.readers.options import DEFAULTS, FLAGS, ROLES, ReadOptions
 from prefbench.data.readers.reading import Absent, Doubt, Reading
+from prefbench.data.readers.streams import suffix_of
 from prefbench.data.readers.table import Table
 from prefbench.data.readers.tables import frame_table, load_table, table_from, without_survey_rows
 from prefbench.data.readers.text import left_out, listed

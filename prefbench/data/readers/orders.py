@@ -12,10 +12,10 @@ import pandas as pd
 
 from prefbench.data.observations import Items, Observations, People, offsets_of, ranges
 from prefbench.data.readers.answers import Answers, store, unranked_last
-from prefbench.data.readers.formats.streams import suffix_of
 from prefbench.data.readers.labels import sorted_labels
 from prefbench.data.readers.options import ReadOptions
 from prefbench.data.readers.reading import Reading
+from prefbench.data.readers.streams import suffix_of
 from prefbench.data.readers.table import Table
 from prefbench.data.readers.text import (
     content_lines,

@@ -7,10 +7,10 @@ import pandas as pd
 
 from prefbench.data.readers.formats.delimited import read_delimited
 from prefbench.data.readers.formats.json_lines import read_json_lines
-from prefbench.data.readers.formats.streams import CODECS, suffix_of
 from prefbench.data.readers.formats.workbooks import read_workbook
 from prefbench.data.readers.headers import find_column, key_of, known_names
 from prefbench.data.readers.options import DEFAULTS, PARQUET, ReadOptions
+from prefbench.data.readers.streams import CODECS, suffix_of
 from prefbench.data.readers.table import Table, cell_text
 from prefbench.data.readers.text import require_rows
 from prefbench.errors import InputError

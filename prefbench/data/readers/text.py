@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from prefbench import limits
-from prefbench.data.readers.formats.streams import decoded, long_line, read_bytes
+from prefbench.data.readers.streams import decoded, long_line, read_bytes
 
 NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _GUARDED = re.compile(r"'[' ]*[-=+@\t\r]")

@@ -21,13 +21,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from prefbench import limits
-from prefbench.data.readers.formats.streams import (
+from prefbench.data.readers.headers import HEAD_ROWS, header_row
+from prefbench.data.readers.streams import (
     line_at,
     owned,
     read_utf8,
     require_short_lines,
 )
-from prefbench.data.readers.headers import HEAD_ROWS, header_row
 from prefbench.data.readers.table import Table, cell_text
 from prefbench.data.readers.text import is_fence, require_cells, require_rows
 from prefbench.errors import InputError

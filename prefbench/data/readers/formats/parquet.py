@@ -6,8 +6,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset
 
-from prefbench.data.readers.formats.streams import opening, require_size
 from prefbench.data.readers.options import PARQUET
+from prefbench.data.readers.streams import opening, require_size
 from prefbench.data.readers.table import Table, cell_text
 from prefbench.data.readers.text import require_rows
 from prefbench.errors import InputError

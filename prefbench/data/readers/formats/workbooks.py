@@ -10,8 +10,8 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from prefbench import limits
-from prefbench.data.readers.formats.streams import opening
 from prefbench.data.readers.headers import HEAD_ROWS, header_row
+from prefbench.data.readers.streams import opening
 from prefbench.data.readers.table import Table, cell_text
 from prefbench.data.readers.text import listed, quoted, require_cells
 from prefbench.errors import InputError, option

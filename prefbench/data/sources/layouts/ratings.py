@@ -16,7 +16,7 @@ from prefbench.data.observations import (
     offsets_of,
     sort_best_first,
 )
-from prefbench.data.readers.formats.streams import owned
+from prefbench.data.readers.streams import owned
 from prefbench.data.sources.archives import Copy, Member
 from prefbench.errors import InputError
 
