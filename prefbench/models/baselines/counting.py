@@ -61,17 +61,17 @@ class CountingPosterior(Posterior):
         for people, item, winners, losers in self.given.by_pattern():
             if len(asked := by_person.members(people)):
                 item = item.repeat(by_person.sizes[people], 1)
-                first, second = pairs.item.reshape(-1, 2)[asked].T
+                first, second = pairs.item.reshape(-1, 2).take(asked, 0).T
                 sides = np.stack([[*item[winners], first], [*item[losers], second]])
                 counts[:, asked] = self._count(sides)
         return np.stack([counts[0], counts.sum(0)])
 
     def _count(self, sides: np.ndarray) -> np.ndarray:
         """From (2, comparisons, questions) winners and losers, of which the last is asked."""
-        used = np.bincount(sides.ravel()) > 0
-        sides = (np.cumsum(used) - 1)[sides]
         in_order = np.sort(sides.reshape(-1, sides.shape[2]), axis=0)
         fewest_items = 1 + int((in_order[1:] != in_order[:-1]).sum(0).min())
+        used = np.bincount(sides.ravel()) > 0
+        sides = (np.cumsum(used) - 1).take(sides)
         counts = np.zeros((2, sides.shape[2]), np.int64)
         for ranks in self.model.rank_blocks(np.flatnonzero(used), fewest_items):
             counts += count_matches(ranks, *sides)
@@ -134,7 +134,7 @@ class CountingModel(Model):
             raise ValueError("its smoothing is out of range")
 
     def smoothed(self, wins: np.ndarray, matches: np.ndarray) -> np.ndarray:
-        pseudo_count, trust = self.arrays["smoothing"]
+        pseudo_count, trust = self.arrays["smoothing"].tolist()
         return 0.5 + trust * (wins - matches / 2) / (matches + pseudo_count)
 
     def tune_smoothing(
@@ -145,8 +145,10 @@ class CountingModel(Model):
         if (test_set := validation_set(validation, seed, 4, _TUNING_QUERIES)) is None:
             return math.inf
         questions, place, _ = test_set.questions.distinct
-        wins, matches = CountingPosterior(self, questions.given).count(questions.shown)[:, place]
-        outcome = test_set.outcome.reshape(-1, 2).T.copy()
+        counts = CountingPosterior(self, questions.given).count(questions.shown)[:, place]
+        # Single precision tells the settings apart, in half of the time.
+        wins, matches = counts.astype(np.float32)
+        outcome = test_set.outcome.reshape(-1, 2).T.astype(np.float32, order="C")
 
         def loss_at(smoothing: tuple[float, float]) -> float:
             self.arrays["smoothing"] = np.array(smoothing)
