@@ -174,7 +174,7 @@ def described(reading: Reading, data: Observations, what: str) -> Observations:
 
 
 def _is_separate(reading: Reading, data: Observations) -> bool:
-    """Whether answers are from separate occasions: whether any user's answers come in tasks."""
+    """Whether answers are from separate occasions: as the store found, unless an option says."""
     wanted = reading.options.occasions
     if data.kind not in ORDERED_KINDS or data.attributes:
         if wanted and reading.known is None:
@@ -186,13 +186,12 @@ def _is_separate(reading: Reading, data: Observations) -> bool:
         return True
     if wanted:
         return wanted == "separate"
-    if not data.has_repeats:
-        return False
-    reading.notes.append(
-        f"A user's tasks are separate answers ({as_flag('--occasions', 'one')} takes each as "
-        "their one order)."
-    )
-    return True
+    if data.separate:
+        reading.notes.append(
+            f"A user's tasks are separate answers ({as_flag('--occasions', 'one')} takes each as "
+            "their one order)."
+        )
+    return bool(data.separate)
 
 
 def _drawn(source: str, data: Observations) -> list[str]:
