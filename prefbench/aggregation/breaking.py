@@ -43,7 +43,7 @@ def count_weighted_pairs(data: Observations, weight: np.ndarray | None) -> np.nd
 
 def uncapped_weights(data: Observations) -> np.ndarray | None:
     """Each observation's weight as in a fit, though nobody is weighted down. None means 1."""
-    return data.weight if data.survey_weight is None else data.effective_counts
+    return data.weight if data.survey_weight is None else data.weights("uncapped fit")
 
 
 def comparisons_of(data: Observations, weight: np.ndarray | None) -> np.ndarray:

@@ -14,7 +14,7 @@ Kind = Literal["ratings", "rankings", "pairs", "choices", "best-worst"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 ORDERED_KINDS: tuple[Kind, ...] = ("ratings", "rankings")
 # What answers are weighed for; see `Observations.weights`.
-Purpose = Literal["fit", "likelihood", "score"]
+Purpose = Literal["fit", "uncapped fit", "likelihood", "score"]
 
 _CHUNK_ROWS = 1 << 20
 # No one counts for more than this share of the data, or this many average people if that is more.
@@ -312,25 +312,24 @@ class Observations:
         """How much each observation counts. For a "likelihood", its count times its survey weight.
 
         For a "fit" under a prior, that is scaled to Kish's effective number of people, so that a
-        tiny weight is nearly absence, and cut where one person holds much of the data. For a
+        tiny weight is nearly absence, and cut where one person holds much of the data. An
+        "uncapped fit" has no cut, and suits a model in which a person is one draw of tastes. For a
         "score" it is divided by its person's answers, so that only survey weights set people apart.
         """
         if purpose == "fit":
             return self._fit_weights
+        if purpose == "uncapped fit":
+            return self._effective_counts
         survey = self.survey_weight
         weights = self.counts * (1.0 if survey is None else survey)
         if purpose == "score" and not self.is_anonymous:
             return weights / np.bincount(self.respondent, self.weight)[self.respondent]
         return weights
 
-    def person_weights(self, purpose: Purpose, *, capped: bool = True) -> np.ndarray:
-        """By `respondent`: what multiplies the log-likelihood of all their `repeats`, or else 0.
-
-        A model in which a person is one draw of tastes, however much they say, needs no cap.
-        """
-        each = self.effective_counts if purpose == "fit" and not capped else self.weights(purpose)
+    def person_weights(self, purpose: Purpose) -> np.ndarray:
+        """By `respondent`: what multiplies the log-likelihood of all their `repeats`, or else 0."""
         weights = np.zeros(len(self) if self.person is None else self.person_count)
-        weights[self.respondent] = each / self.repeats
+        weights[self.respondent] = self.weights(purpose) / self.repeats
         return weights
 
     @property
@@ -347,7 +346,7 @@ class Observations:
         return _capped(held)[self.respondent] / np.where(held > 0, held, 1)[self.respondent]
 
     @cached_property
-    def effective_counts(self) -> np.ndarray:
+    def _effective_counts(self) -> np.ndarray:
         """Counts times survey weights, scaled to Kish's effective number of people."""
         if (survey := self.survey_weight) is None:
             return self.counts.astype(float)
@@ -357,7 +356,7 @@ class Observations:
 
     @cached_property
     def _fit_weights(self) -> np.ndarray:
-        return self.effective_counts * self._cut
+        return self._effective_counts * self._cut
 
     def one_by_one(self, rng: np.random.Generator, most: int = 100_000) -> Self:
         """A named person's counts as that many answers, or as a sample of about `most`."""

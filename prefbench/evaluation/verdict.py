@@ -61,7 +61,7 @@ class StudySize:
 
 
 def study_size(data: Observations, features: np.ndarray | None = None) -> StudySize:
-    counts = data.effective_counts
+    counts = data.weights("uncapped fit")
     answers = counts.sum() if data.separate else counts @ (data.sizes - 1)
     items = len(data.items) * data.items.named if features is None else features.shape[1]
     unnamed = {"pairs": "comparisons", "ratings": "orders", "rankings": "orders"}

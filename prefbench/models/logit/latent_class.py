@@ -266,7 +266,7 @@ def _effective_people(data: Observations) -> np.ndarray:
 
     People fill the slots by their weights, so those of tiny weight move no one else.
     """
-    weight = data.person_weights("fit", capped=False)
+    weight = data.person_weights("uncapped fit")
     slot = (weight.cumsum() - weight / 2).astype(int)
     return slot.clip(max=round(weight.sum()) - 1)[data.respondent]
 

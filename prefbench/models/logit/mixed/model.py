@@ -160,8 +160,7 @@ def _heads(data: Observations) -> np.ndarray:
 
 def _respondents(data: Observations, coding: Coding, device: str) -> tuple[Respondents, np.ndarray]:
     """Those who answered, and their codes in `data`."""
-    # A person is one draw of tastes however much they answer, so none needs a cap.
-    weight = data.person_weights("fit", capped=False)
+    weight = data.person_weights("uncapped fit")
     present, person = np.unique(data.respondent, return_inverse=True)
     blocks = list(answer_blocks(data, person, coding, device))
     if not blocks:
